@@ -1,0 +1,1 @@
+"""Cohort tables, the descriptor store, and running many slides."""

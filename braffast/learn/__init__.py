@@ -1,0 +1,1 @@
+"""Everything that is fitted or tested. Needs the `train` extra."""

@@ -1,0 +1,1 @@
+"""The recipe, the model file, and coding and scoring one slide."""

@@ -1,0 +1,1 @@
+"""Slide readers, outlines, and the region of a slide that is described."""
