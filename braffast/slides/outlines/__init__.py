@@ -1,0 +1,1 @@
+"""Tumour outlines as annotation programs save them."""
