@@ -1,0 +1,26 @@
+/* Every kernel body, for the LANES, TARGET and KERNEL_TABLE of the including file. */
+#define PRAGMA_TEXT(text) _Pragma(#text)
+#define PRAGMA(text) PRAGMA_TEXT(text)
+
+#if defined(TARGET) && defined(__clang__)
+PRAGMA(clang attribute push(__attribute__((target(TARGET))), apply_to = function))
+#elif defined(TARGET)
+PRAGMA(GCC target(TARGET))
+#endif
+
+#include "vector.h"
+
+#include "assign.h"
+#include "deconvolve.h"
+#include "patches.h"
+#include "fft.h"
+#include "wrap.h"
+#include "separable.h"
+#include "shrink.h"
+
+#if defined(TARGET) && defined(__clang__)
+#pragma clang attribute pop
+#endif
+
+const kernel_table KERNEL_TABLE = {deconvolve, describe_wrap, describe_continuous, gabor_responses,
+                                   assign,     sum_by_code,   shrink_area};

@@ -1,0 +1,76 @@
+/* Colour deconvolution: RGB to haematoxylin and eosin. */
+
+/* H and E. The FFT takes the pair as the complex number H + iE. */
+typedef struct {
+    vec h, e;
+} pair;
+
+#define FLOAT_OCTAVE 8388608.0f /* what doubling a float adds to its bits */
+
+/* log2(x / 256) * FLOAT_OCTAVE. A float's bits are a piecewise linear logarithm, and a minimax
+ * polynomial in the mantissa adds the rest to within 3e-7; that is faster than a table's gather.
+ * Powers of two are exact, so white has no density. */
+INLINE vec scaled_log2(vec x) {
+    static const float terms[] = {0.0157679196f, -0.0803069409f, 0.195207968f, -0.326443678f,
+                                  0.473713303f,  -0.720606697f,  0.442668735f};
+    vec fraction = (vec)(((ivec)x & 0x007fffff) | 0x3f800000) - 1.0f;
+    vec rest = splat(terms[0] * FLOAT_OCTAVE);
+    UNROLL for (int i = 1; i < 7; i++) rest = rest * fraction + terms[i] * FLOAT_OCTAVE;
+    return rest * fraction + to_float((ivec)x - 0x43800000);
+}
+
+/* The scaled logarithm of the low byte plus one. */
+INLINE vec channel_log(ivec word) {
+    return scaled_log2((vec)((word & 255) | 0x4b000000) - (FLOAT_OCTAVE - 1));
+}
+
+/* The factors are the first two columns of the inverse of the stain matrix. */
+INLINE pair unmix(ivec red, ivec green, ivec blue) {
+#define FACTOR(value) (float)((value) * -0.6931471805599453 / FLOAT_OCTAVE)
+    vec r = channel_log(red), g = channel_log(green), b = channel_log(blue);
+    return (pair){r * FACTOR(1.7302861191) + g * FACTOR(-0.1996906119) + b * FACTOR(0.1058789334),
+                  r * FACTOR(-1.3251487752) + g * FACTOR(1.1181933627) + b * FACTOR(0.1964715503)};
+}
+
+#define WORD_OF(channel, j) ((3 * j + channel) / 4)
+#define SHIFT_OF(channel, j) ((3 * j + channel) % 4 * 8)
+#define CHANNEL(words, channel) \
+    (SHUFFLE(words, words, WORD_OF, channel) >> (ivec){EACH_LANE(SHIFT_OF, channel)})
+
+/* LANES pixels in a row. It loads a third more bytes than they take. */
+INLINE pair unmix_run(const uint8_t *pixels) {
+    ivec words = (ivec)load(pixels);
+    return unmix(CHANNEL(words, 0), CHANNEL(words, 1), CHANNEL(words, 2));
+}
+
+/* `readable` bytes may be loaded from `pixels`. One call site keeps the rounding alike for all. */
+NOINLINE void deconvolve_row(const uint8_t *pixels, ptrdiff_t count, ptrdiff_t readable, float *h,
+                             float *e) {
+    for (ptrdiff_t x = 0; x < count; x += LANES) {
+        uint8_t last[4 * LANES];
+        const uint8_t *from = pixels + 3 * x;
+        size_t used = (size_t)smaller(LANES, count - x);
+        if (__builtin_expect(3 * x + 4 * LANES > readable, 0)) {
+            memset(last, 0, sizeof last);
+            from = memcpy(last, from, 3 * used);
+        }
+        pair stains = unmix_run(from);
+        if (__builtin_expect(used == LANES, 1)) {
+            store(h + x, stains.h);
+            store(e + x, stains.e);
+        } else {
+            pair rest = stains;
+            memcpy(h + x, &rest.h, 4 * used);
+            memcpy(e + x, &rest.e, 4 * used);
+        }
+    }
+}
+
+static void deconvolve(const bf_image *image, float *h, float *e) {
+    bool packed = image->row_stride == 3 * image->columns;
+    ptrdiff_t rows = packed ? 1 : image->rows;
+    ptrdiff_t columns = packed ? image->rows * image->columns : image->columns;
+    for (ptrdiff_t y = 0; y < rows; y++)
+        deconvolve_row(image->pixels + y * image->row_stride, columns, 3 * columns,
+                       h + y * columns, e + y * columns);
+}

@@ -1,0 +1,119 @@
+/* Vectors of LANES values, on the compiler's vector extensions. */
+
+typedef float vec __attribute__((vector_size(4 * LANES), may_alias));
+typedef int32_t ivec __attribute__((vector_size(4 * LANES), may_alias));
+
+#define INLINE static inline __attribute__((always_inline))
+#define NOINLINE static __attribute__((noinline))
+#define UNROLL _Pragma("GCC unroll 32")
+
+#define FOUR_LANES(F, a, j) F(a, j), F(a, (j + 1)), F(a, (j + 2)), F(a, (j + 3))
+#if LANES == 4
+#define EACH_LANE(F, a) FOUR_LANES(F, a, 0)
+#elif LANES == 8
+#define EACH_LANE(F, a) FOUR_LANES(F, a, 0), FOUR_LANES(F, a, 4)
+#else
+#define EACH_LANE(F, a) \
+    FOUR_LANES(F, a, 0), FOUR_LANES(F, a, 4), FOUR_LANES(F, a, 8), FOUR_LANES(F, a, 12)
+#endif
+
+#if LANES == 16 || defined(__aarch64__)
+#define REGISTERS 32
+#else
+#define REGISTERS 16
+#endif
+
+/* Lane j of the result is lane INDEX(a, j) of x followed by y. */
+#ifdef __clang__
+#define SHUFFLE(x, y, INDEX, a) __builtin_shufflevector(x, y, EACH_LANE(INDEX, a))
+#else
+#define SHUFFLE(x, y, INDEX, a) __builtin_shuffle(x, y, (ivec){EACH_LANE(INDEX, a)})
+#endif
+
+#define SAME(a, j) (a)
+
+INLINE vec splat(float value) { return (vec){EACH_LANE(SAME, value)}; }
+
+INLINE ivec splat_int(int32_t value) { return (ivec){EACH_LANE(SAME, value)}; }
+
+INLINE vec to_float(ivec values) { return __builtin_convertvector(values, vec); }
+
+INLINE vec load(const void *from) {
+    vec values;
+    memcpy(&values, from, sizeof values);
+    return values;
+}
+
+INLINE void store(void *to, vec values) { memcpy(to, &values, sizeof values); }
+
+INLINE ivec choose_int(ivec where, ivec yes, ivec no) { return (where & yes) | (~where & no); }
+
+INLINE vec choose(ivec where, vec yes, vec no) {
+    return (vec)choose_int(where, (ivec)yes, (ivec)no);
+}
+
+INLINE vec minimum(vec a, vec b) { return choose(a < b, a, b); }
+
+INLINE vec maximum(vec a, vec b) { return choose(a > b, a, b); }
+
+#define PARTNER(step, j) ((j ^ step) % LANES)
+
+/* The sum of all lanes, in every lane. */
+INLINE vec lane_total(vec values) {
+    if (LANES > 8) values += SHUFFLE(values, values, PARTNER, 8);
+    if (LANES > 4) values += SHUFFLE(values, values, PARTNER, 4);
+    values += SHUFFLE(values, values, PARTNER, 2);
+    return values + SHUFFLE(values, values, PARTNER, 1);
+}
+
+#define UPPER(step, j) (j & step ? LANES + j - step : j)
+#define LOWER(step, j) (j & step ? LANES + j : j + step)
+#define SWAP_BLOCKS(rows, step)                            \
+    UNROLL for (int i = 0; i < LANES; i++) {               \
+        if (i & step) continue;                            \
+        vec upper = rows[i], lower = rows[i | step];       \
+        rows[i] = SHUFFLE(upper, lower, UPPER, step);      \
+        rows[i | step] = SHUFFLE(upper, lower, LOWER, step); \
+    }
+
+INLINE void transpose(vec rows[LANES]) {
+#if LANES > 8
+    SWAP_BLOCKS(rows, 8)
+#endif
+#if LANES > 4
+    SWAP_BLOCKS(rows, 4)
+#endif
+    SWAP_BLOCKS(rows, 2)
+    SWAP_BLOCKS(rows, 1)
+}
+
+/* out[i * step], in lane j, becomes the i-th 32-bit word at sources[j] + offset. */
+INLINE void gather_lanes(const uint8_t *const sources[LANES], ptrdiff_t offset, ptrdiff_t words,
+                         vec *out, ptrdiff_t step) {
+    if (words < LANES) {
+        for (ptrdiff_t i = 0; i < words; i++)
+            for (int j = 0; j < LANES; j++)
+                memcpy((float *)&out[i * step] + j, sources[j] + offset + 4 * i, 4);
+        return;
+    }
+    for (ptrdiff_t next = 0; next < words; next += LANES) {
+        ptrdiff_t first = smaller(next, words - LANES); /* overlap, and never read past the end */
+        vec square[LANES];
+        UNROLL for (int j = 0; j < LANES; j++) square[j] = load(sources[j] + offset + 4 * first);
+        transpose(square);
+        UNROLL for (int j = 0; j < LANES; j++) out[(first + j) * step] = square[j];
+    }
+}
+
+/* The reverse, for the first `used` lanes and at least LANES values: lane j fills out[j]. */
+INLINE void scatter_lanes(const vec *values, ptrdiff_t count, ptrdiff_t used, float *out,
+                          ptrdiff_t stride) {
+    for (ptrdiff_t next = 0; next < count; next += LANES) {
+        ptrdiff_t first = smaller(next, count - LANES);
+        vec square[LANES];
+        UNROLL for (int j = 0; j < LANES; j++) square[j] = values[first + j];
+        transpose(square);
+        UNROLL for (int j = 0; j < LANES; j++)
+            if (j < used) store(out + j * stride + first, square[j]);
+    }
+}

@@ -1,0 +1,91 @@
+/* Gabor statistics of patches that wrap around: by Parseval's theorem, each variance is a
+ * weighted sum of the patch's power spectrum. */
+
+enum { SPECTRUM_STEP = BF_PATCH + 1 }; /* not a power of two, which would crowd one cache set */
+
+typedef struct {
+    pair across[BF_PATCH][SPECTRUM_STEP]; /* [kx][y]: transformed along the rows only */
+    vec values[BF_GABOR_VALUES];
+} wrap_workspace;
+
+_Static_assert(sizeof(wrap_workspace) + ALIGNMENT <= BF_WORKSPACE_BYTES, "workspace too small");
+
+NOINLINE void transform_row(const pair *restrict row, pair *restrict out) {
+    fft32(row, out, SPECTRUM_STEP);
+}
+
+NOINLINE void transform_column(const pair *restrict column, pair *restrict out) {
+    fft32(column, out, 1);
+}
+
+/* Add one column of a stain's power spectrum to the variances. A diagonal filter weighs (kx, -ky)
+ * as the other diagonal weighs (kx, ky); an axis filter weighs both alike. */
+NOINLINE void add_variances(const float (*weights)[BF_FILTERS], const vec *restrict power,
+                            vec *restrict variances) {
+    enum { AT_ONCE = REGISTERS == 32 ? BF_FILTERS : 8 };
+    for (int first = 0; first < BF_FILTERS; first += AT_ONCE) {
+        vec sums[AT_ONCE];
+        UNROLL for (int i = 0; i < AT_ONCE; i++) sums[i] = variances[first + i];
+        _Pragma("GCC unroll 1") for (int ky = 0; ky < HALF_SPECTRUM; ky++) {
+            vec up = power[ky], down = power[-ky & (BF_PATCH - 1)], both = up + down;
+            const float *weight = weights[ky] + first;
+            UNROLL for (int i = 0; i < AT_ONCE; i += 4) {
+                sums[i] += both * weight[i];
+                sums[i + 2] += both * weight[i + 2];
+                sums[i + 1] += up * weight[i + 1];
+                sums[i + 3] += up * weight[i + 3];
+                sums[i + 1] += down * weight[i + 3];
+                sums[i + 3] += down * weight[i + 1];
+            }
+        }
+        UNROLL for (int i = 0; i < AT_ONCE; i++) variances[first + i] = sums[i];
+    }
+}
+
+static void spectrum_statistics(const bf_plan *plan, wrap_workspace *work) {
+    vec *h = work->values, *e = work->values + 2 * BF_FILTERS;
+    memset(work->values, 0, sizeof work->values);
+    for (int kx = 0; kx < HALF_SPECTRUM; kx++) {
+        pair column[BF_PATCH], other[BF_PATCH];
+        const pair *opposite = column;
+        transform_column(work->across[kx], column);
+        if (kx % (BF_PATCH / 2)) {
+            transform_column(work->across[BF_PATCH - kx], other);
+            opposite = other;
+        }
+        if (kx == 0)
+            for (int i = 0; i < BF_FILTERS; i++) {
+                h[i] = column[0].h * (plan->gains[i] / (BF_PATCH * BF_PATCH));
+                e[i] = column[0].e * (plan->gains[i] / (BF_PATCH * BF_PATCH));
+            }
+        /* H's spectrum is the conjugate-even part of that of H + iE, and E's the odd part. */
+        vec h_power[BF_PATCH], e_power[BF_PATCH];
+        for (int ky = 0; ky < BF_PATCH; ky++) {
+            pair mirror = opposite[-ky & (BF_PATCH - 1)];
+            pair sum = plus(column[ky], mirror), difference = minus(column[ky], mirror);
+            h_power[ky] = sum.h * sum.h + difference.e * difference.e;
+            e_power[ky] = sum.e * sum.e + difference.h * difference.h;
+        }
+        add_variances(bank_of(plan)->power_weights[kx], h_power, h + BF_FILTERS);
+        add_variances(bank_of(plan)->power_weights[kx], e_power, e + BF_FILTERS);
+    }
+}
+
+static void describe_wrap(const bf_plan *plan, const patch_list *patches, float *out,
+                          void *workspace) {
+    wrap_workspace *work = workspace;
+    for (ptrdiff_t first = 0; first < patches->count; first += LANES) {
+        const uint8_t *starts[LANES], *next[LANES];
+        find_patches(patches, first, starts);
+        find_patches(patches, first + LANES, next);
+        for (int y = 0; y < BF_PATCH; y++) {
+            pair row[BF_PATCH];
+            prefetch_patch_row(next, y * patches->image->row_stride);
+            unmix_patch_row(starts, y * patches->image->row_stride, row);
+            transform_row(row, &work->across[0][y]);
+        }
+        spectrum_statistics(plan, work);
+        scatter_lanes(work->values, BF_GABOR_VALUES, patches->count - first,
+                      out + first * BF_GABOR_VALUES, BF_GABOR_VALUES);
+    }
+}

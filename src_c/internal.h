@@ -1,0 +1,87 @@
+/* What the dispatcher, the filter bank and the kernel bodies share. */
+#ifndef BRAFFAST_INTERNAL_H
+#define BRAFFAST_INTERNAL_H
+
+#include <math.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include "braffast.h"
+
+#if defined(__x86_64__) || defined(_M_X64)
+#define BF_X86 1
+#endif
+
+enum {
+    FREQUENCIES = 3,
+    GAUSSIAN = FREQUENCIES,
+    BANDWIDTHS = 2,
+    NARROW_RADIUS = 3,
+    WIDE_DIAGONAL_RADIUS = 7,
+    WIDE_AXIS_RADIUS = 9,
+    HALF_SPECTRUM = BF_PATCH / 2 + 1,
+    ALIGNMENT = 64,
+    ASSIGN_MOST_VECTORS = 48,
+    ASSIGN_MOST_WORDS = 8
+};
+
+/* The taps from the centre outwards; the other half is the same, or negated for a sine. */
+typedef float half_taps[WIDE_AXIS_RADIUS + 1];
+
+typedef struct {
+    half_taps axis[FREQUENCIES + 1]; /* the cosines, then at GAUSSIAN the bare envelope */
+    half_taps diagonal_cosine[FREQUENCIES];
+    half_taps diagonal_sine[FREQUENCIES];
+} separable_taps;
+
+typedef struct {
+    separable_taps taps[BANDWIDTHS];
+    /* What the power at (kx, ky) adds to each filter's variance, for kx, ky >= 0. */
+    float power_weights[HALF_SPECTRUM][HALF_SPECTRUM][BF_FILTERS];
+} filter_bank;
+
+_Static_assert(sizeof(filter_bank) <= sizeof(((bf_plan *)0)->tables), "the plan holds the bank");
+
+static inline const filter_bank *bank_of(const bf_plan *plan) {
+    return (const filter_bank *)plan->tables;
+}
+
+static inline int filter_index(int frequency, int bandwidth, int orientation) {
+    return (frequency * BANDWIDTHS + bandwidth) * 4 + orientation;
+}
+
+static inline ptrdiff_t smaller(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
+
+static inline ptrdiff_t round_up(ptrdiff_t value, ptrdiff_t step) {
+    return (value + step - 1) / step * step;
+}
+
+typedef struct {
+    const bf_image *image;
+    const int32_t *positions;
+    ptrdiff_t count;
+} patch_list;
+
+typedef struct {
+    void (*deconvolve)(const bf_image *, float *, float *);
+    void (*describe_wrap)(const bf_plan *, const patch_list *, float *, void *);
+    void (*describe_continuous)(const bf_plan *, const patch_list *, float *, void *);
+    void (*gabor_responses)(const bf_plan *, const float *, ptrdiff_t, ptrdiff_t, ptrdiff_t,
+                            ptrdiff_t, float *, void *);
+    bool (*assign)(const float *, ptrdiff_t, const float *, ptrdiff_t, ptrdiff_t, int32_t *,
+                   void *);
+    void (*sum_by_code)(const float *, const double *, const int32_t *, ptrdiff_t, ptrdiff_t,
+                        double *);
+    void (*shrink_area)(const bf_image *, const bf_axis *, const bf_axis *, uint8_t *, ptrdiff_t,
+                        void *);
+} kernel_table;
+
+extern const kernel_table bf_kernels_baseline, bf_kernels_avx2, bf_kernels_avx512;
+
+void bf_fill_filter_bank(bf_plan *plan);
+
+bf_status bf_count_windows(const int16_t *codes, ptrdiff_t rows, ptrdiff_t columns,
+                           const int32_t *corners, ptrdiff_t count, ptrdiff_t size,
+                           ptrdiff_t words, float *out);
+
+#endif
