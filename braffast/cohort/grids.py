@@ -1,0 +1,205 @@
+"""A CSV, TSV or Excel file as rows of text."""
+
+import csv
+import datetime
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any
+from xml.parsers import expat
+
+from braffast.cohort.cells import clean
+from braffast.errors import BraffastError
+
+MAX_BYTES = 64 << 20
+MAX_UNPACKED_BYTES = 256 << 20
+MAX_ROWS = 200_000
+MAX_COLUMNS = 16_384
+MAX_CELLS = 5_000_000
+DELIMITERS = ",;\t|"
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
+Grid = list[list[str]]
+
+
+def read_bytes(path: Path) -> bytes:
+    """Read a table's file whole, within the limit."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except (OSError, ValueError) as error:
+        raise BraffastError(
+            f"{path}: cannot read the table: {getattr(error, 'strerror', error)}. "
+            "Give the path of a CSV, TSV or xlsx file."
+        ) from error
+    if len(data) > MAX_BYTES:
+        raise _too_large(path, f"{MAX_BYTES >> 20} MB")
+    return data
+
+
+def is_workbook(data: bytes) -> bool:
+    """Go by the content, since exports named ``.xls`` are often text."""
+    return data.startswith((_ZIP, _OLD_EXCEL))
+
+
+def check_size(path: Path, rows: int, columns: int) -> None:
+    """Refuse a table past the limits."""
+    if rows > MAX_ROWS or columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+        raise _too_large(
+            path,
+            f"{MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells "
+            f"(it reaches row {rows:,} and column {columns:,})",
+        )
+
+
+def _too_large(path: Path, limit: str) -> BraffastError:
+    return BraffastError(
+        f"{path}: the table is past the limit of {limit}. "
+        "Copy the rows and columns that you need into a new file."
+    )
+
+
+def decode(path: Path, data: bytes) -> str:
+    """Decode what Excel writes: UTF-8, UTF-16 with its mark, or Windows-1252."""
+    from bs4.dammit import UnicodeDammit
+
+    # Tried in this order, with no guessing; statistical detectors misread short UTF-8 tables.
+    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup or ""
+    if re.search(r"[\x01-\x08]|\0.\0|^\s*<[!?a-zA-Z]", text[:4096] if data else ""):
+        raise BraffastError(f"{path}: this is not a table. Save it as CSV (UTF-8) or xlsx.")
+    return text if data else ""
+
+
+def split_text(text: str, delimiter: str, *, strict: bool) -> Iterator[list[str]]:
+    """Split text into rows of cells, as they are written."""
+    lines = io.StringIO(text, newline="")
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def text_grid(path: Path, text: str, delimiter: str) -> Grid:
+    """Split text into rows of clean cells."""
+    grid: Grid = []
+    width = 0
+    shared: dict[str, str] = {}
+    try:
+        for cells in split_text(text, delimiter, strict=True):
+            width = max(width, len(cells))
+            check_size(path, len(grid) + 1, width)
+            if any(_holds_a_row(cell, delimiter, width) for cell in cells):
+                raise csv.Error("a quoted cell takes in the next row")
+            grid.append([shared.setdefault(cell, _unguard(clean(cell))) for cell in cells])
+    except csv.Error as error:
+        raise BraffastError(
+            f"{path}: row {len(grid) + 1} cannot be split into cells ({error}). "
+            'Look there for a stray or unclosed quote (").'
+        ) from error
+    return grid
+
+
+def _holds_a_row(cell: str, delimiter: str, width: int) -> bool:
+    """Two stray quotes, such as ditto marks, are valid CSV that hides the rows between them."""
+    return "\n" in cell and cell.partition("\n")[2].count(delimiter) >= max(width - 1, 2)
+
+
+def _unguard(cell: str) -> str:
+    """Exports write ``="001"`` to stop Excel from making an id a number."""
+    return cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell
+
+
+def workbook_grids(path: Path, data: bytes, sheet: str | None) -> dict[str, Grid]:
+    """Read the sheet named, or else every visible one."""
+    from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    try:
+        if data.startswith(_ZIP):
+            _check_archive(path, data)
+        with CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
+            sheets = [s for s in workbook.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+            if sheet is None:
+                names = [s.name for s in sheets if s.visible == SheetVisibleEnum.Visible]
+            else:
+                names = [s.name for s in sheets if clean(s.name).lower() == clean(sheet).lower()]
+            if not names:
+                raise BraffastError(
+                    f"{path}: no sheet {sheet or 'is visible'!r}. Give --sheet with one of: "
+                    f"{', '.join(s.name for s in sheets)}."
+                )
+            return {name: _sheet_grid(path, workbook.get_sheet_by_name(name)) for name in names}
+    except (BraffastError, KeyboardInterrupt, SystemExit):
+        raise
+    # A panic in the Rust reader arrives as a BaseException that cannot be imported.
+    except BaseException as error:
+        raise BraffastError(
+            f"{path}: cannot read the workbook ({error}). It may be damaged or have a password. "
+            "Save it again as xlsx or CSV."
+        ) from error
+
+
+def _sheet_grid(path: Path, sheet: Any) -> Grid:
+    if sheet.end is None:
+        return []
+    check_size(path, sheet.end[0] + 1, sheet.end[1] + 1)
+    grid = [list(map(_cell_text, row)) for row in sheet.to_python(skip_empty_area=False)]
+    # A patient's id or label is often merged down the rows of their slides.
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in grid[top + 1 : bottom + 1]:
+            if left < len(row):
+                row[left] = grid[top][left]
+    return grid
+
+
+def _cell_text(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, float):
+        return f"{value:.15g}"  # The digits that Excel keeps; 7.0 is shown as 7.
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return clean(str(value))
+
+
+def _check_archive(path: Path, data: bytes) -> None:
+    """Size a workbook up first: the reader allocates the whole rectangle that its cells span."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        parts = archive.infolist()
+        if "xl/workbook.xml" not in (p.filename.lower().replace("\\", "/") for p in parts):
+            raise BraffastError(f"{path}: this is not an xlsx workbook. Save it as xlsx or CSV.")
+        if sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
+            raise _too_large(path, f"{MAX_UNPACKED_BYTES >> 20} MB unpacked")
+        cells = 0
+        for part in parts:
+            if part.filename.lower().endswith(".xml"):
+                with archive.open(part) as xml:
+                    cells += _SheetExtent(path).measure(xml)
+            if cells > MAX_CELLS:
+                raise _too_large(path, f"{MAX_CELLS:,} cells in all its sheets")
+
+
+class _SheetExtent:
+    """Follows how far the cells that hold a value reach; cells that are only styled cost nothing."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.row = self.column = self.rows = self.columns = 0
+
+    def measure(self, xml: IO[bytes]) -> int:
+        parser = expat.ParserCreate()
+        parser.StartElementHandler = self._element
+        parser.ParseFile(xml)
+        return self.rows * self.columns
+
+    def _element(self, tag: str, attributes: dict[str, str]) -> None:
+        tag = tag.rpartition(":")[2]
+        if tag == "row":
+            self.row, self.column = int(attributes.get("r", self.row + 1)), 0
+        elif tag == "c":
+            self.column += 1
+            if place := re.fullmatch(r"([A-Z]+)(\d+)", attributes.get("r", "").upper()):
+                self.row, self.column = int(place[2]), 0
+                for letter in place[1][:8]:
+                    self.column = self.column * 26 + ord(letter) - ord("A") + 1
+        elif tag in ("v", "is") and (self.row > self.rows or self.column > self.columns):
+            self.rows, self.columns = max(self.rows, self.row), max(self.columns, self.column)
+            check_size(self.path, self.rows, self.columns)
