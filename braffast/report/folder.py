@@ -1,0 +1,83 @@
+"""Putting a result in a folder: all of it or none, and never at the cost of another's file."""
+
+import json
+import os
+import re
+import tempfile
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from braffast.errors import BraffastError
+from braffast.files import PARTIAL_SUFFIX, PathLike, atomic_write, writing
+
+METRICS = "metrics.json"
+FIGURES = "figures"
+_RESULT_NAME = re.compile(
+    r"report\.html|metrics\.json|predictions\.csv|figures/(roc|precision-recall|calibration|scores"
+    r"|permutations|molecular-score|survival-\d+|codewords-(posi|nega)tive|map-\d+)\.(svg|png)"
+)
+
+
+def check_folder(folder: PathLike) -> set[str]:
+    """Refuse a folder that cannot take a result, and give the files of the result now in it."""
+    folder = Path(folder)
+    with writing(folder):
+        for place in (folder, folder / FIGURES):
+            nearest = next(p for p in (place, *place.absolute().parents) if os.path.lexists(p))
+            if not nearest.is_dir():
+                raise BraffastError(f"{nearest} is not a folder. Choose another output folder.")
+            tempfile.TemporaryFile(dir=nearest).close()
+        paths = [*folder.glob("*"), *folder.glob(f"{FIGURES}/*")]
+    names = {path.relative_to(folder).as_posix() for path in paths}
+    earlier = _listed_in_metrics(folder)
+    taken = set(filter(_RESULT_NAME.fullmatch, names))
+    for name in sorted(taken):
+        if name not in earlier or not (folder / name).is_file():
+            raise BraffastError(
+                f"{folder / name} is in the way, and is not part of an earlier braffast result "
+                f"(as listed in its {METRICS}). Move it, or choose another output folder."
+            )
+    return taken
+
+
+def replace_result(folder: PathLike, files: Mapping[str, bytes]) -> None:
+    """Write `files` in place of the earlier result. If that fails, the earlier one is put back."""
+    folder = Path(folder)
+    earlier = check_folder(folder)
+    token = os.urandom(4).hex()
+
+    def beside(name: str, role: str) -> Path:
+        return (folder / name).with_name(f".{Path(name).name}.{token}.{role}")
+
+    with writing(folder), ExitStack() as undo:
+        for name, content in files.items():
+            undo.callback(beside(name, "new" + PARTIAL_SUFFIX).unlink, missing_ok=True)
+            with atomic_write(beside(name, "new" + PARTIAL_SUFFIX)) as file:
+                file.write(content)
+        # The list of files leaves last and arrives first, so even after a power cut every file
+        # of ours in the folder is listed, and the next run may replace it.
+        leaving = sorted(earlier, key=METRICS.__eq__)
+        arriving = sorted(files, key=METRICS.__ne__)
+        moves = [(folder / name, beside(name, "old")) for name in leaving]
+        moves += [(beside(name, "new" + PARTIAL_SUFFIX), folder / name) for name in arriving]
+        for source, target in moves:
+            undo.callback(_move_back, source, target)
+            source.rename(target)
+        undo.pop_all()
+    for name in earlier:
+        with suppress(OSError):
+            beside(name, "old").unlink()
+
+
+def _move_back(source: Path, target: Path) -> None:
+    if not os.path.lexists(source):
+        target.rename(source)
+
+
+def _listed_in_metrics(folder: Path) -> set[str]:
+    try:
+        metrics = json.loads((folder / METRICS).read_bytes())
+        return set(metrics["files"]) if "braffast" in metrics["versions"] else set()
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
+        return set()

@@ -1,0 +1,92 @@
+"""Numbers as the report prints them, and the sentences that it and the command share."""
+
+from collections.abc import Iterator, Sequence
+
+from braffast.learn.performance import Result
+
+_FEW_PATIENTS = 20
+_STRENGTHS = ((0.9, "very well"), (0.8, "well"), (0.7, "moderately well"), (0.0, "only weakly"))
+
+
+def decimal(value: float | None, digits: int = 3) -> str:
+    return "–" if value is None else f"{value:z.{digits}f}".replace("-", "−")
+
+
+def percent(value: float | None) -> str:
+    """Never round to 0% or 100% what is not."""
+    if value is None:
+        return "–"
+    if 0 < value < 0.005 or 0.995 <= value < 1:
+        return "<1%" if value < 0.5 else ">99%"
+    return f"{value:.0%}"
+
+
+def interval(ends: Sequence[float] | None, digits: int = 3) -> str:
+    return "–" if ends is None else " to ".join(decimal(end, digits) for end in ends)
+
+
+def p_value(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def verdict(metrics: Result) -> str:
+    """Give the answer in one sentence."""
+    pair = f"{metrics['positive_class']} from {metrics['negative_class']}"
+    shuffled = metrics["permutations"]
+    # Under 19 shuffles no p-value can reach 0.05, so it is no evidence either way.
+    doubted = shuffled and len(shuffled["aucs"]) >= 19 and shuffled["p"] > 0.05
+    if metrics["auc_interval"][0] <= 0.5 or doubted:
+        return f"No clear evidence that the image tells {pair}"
+    strength = next(words for least, words in _STRENGTHS if metrics["auc"] >= least)
+    return f"The image tells {pair} {strength}"
+
+
+def cautions(metrics: Result) -> Iterator[str]:
+    """Give what a reader should know before trusting the headline."""
+    fewest, side = min((metrics[f"{side}_patients"], side) for side in ("positive", "negative"))
+    if fewest < _FEW_PATIENTS:
+        yield (
+            f"The class {metrics[f'{side}_class']} has only {counted(fewest, 'patient')}, "
+            "so every figure here is rough."
+        )
+    if metrics["auc_interval"][0] == metrics["auc_interval"][1]:
+        yield "Every resample gives the same AUC, so its interval understates the uncertainty."
+    site = metrics["site"]
+    if site and not site["note"] and site["p"] <= 0.05:
+        yield (
+            f"Site alone predicts the label (AUC {decimal(site['auc'], 2)}), so part of the result "
+            "may come from each site's stain or scanner."
+            + ("" if metrics["design"] != "cross-validation" else " Try --hold-out site.")
+        )
+    if metrics["brier"] >= metrics["brier_of_base_rate"]:
+        yield "The probabilities are no better than giving everyone the base rate."
+    if metrics["flagged_slides"]:
+        yield (
+            f"Flagged as unlike the training slides: {counted(metrics['flagged_slides'], 'slide')} "
+            f"of {metrics['slides']:,}. Their scores count in every result."
+        )
+    if metrics["skipped"]:
+        yield (
+            f"Left out of the cohort: {metrics['skipped']:,} of the rows or files given. "
+            "The command braffast check says which, and why."
+        )
+
+
+def summary(metrics: Result) -> str:
+    """Give the headline as a few lines of plain text."""
+    lines = [
+        f"{verdict(metrics)}{' (synthetic data)' if metrics['synthetic'] else ''}.",
+        f"{metrics['design'].capitalize()}, {counted(metrics['slides'], 'slide')} of "
+        f"{counted(metrics['patients'], 'patient')}, by {metrics['auc_unit']}, with 95% intervals:",
+        f"  {'AUC':<12} {decimal(metrics['auc'])}  ({interval(metrics['auc_interval'])})",
+    ]
+    for rate in ("sensitivity", "specificity"):
+        value, ends = metrics[rate]["value"], metrics[rate]["interval"]
+        lines.append(f"  {rate:<12} {decimal(value)}  ({interval(ends)})")
+    if metrics["permutations"]:
+        lines.append(f"  against shuffled labels, {p_value(metrics['permutations']['p'])}")
+    return "\n".join([*lines, *cautions(metrics)])
