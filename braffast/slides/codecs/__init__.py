@@ -1,0 +1,1 @@
+"""One module per decoder. Each gives 8-bit RGB."""

@@ -1,0 +1,94 @@
+"""JPEG through libjpeg-turbo, with every warning about the data taken as an error."""
+
+import struct
+from typing import NamedTuple
+
+import numpy as np
+import simplejpeg
+
+from braffast.slides.level import Pixels, Shape
+from braffast.slides.source import damaged
+
+START, END = b"\xff\xd8", b"\xff\xd9"
+FIRST_RESTART, RESTART_INTERVAL, SCAN = 0xD0, 0xDD, 0xDA
+SEQUENTIAL_FRAMES, PROGRESSIVE_FRAME = (0xC0, 0xC1), 0xC2
+MAX_SIDE = 65_500
+# An Adobe segment, less its last byte: 0 if the samples are RGB, 1 if YCbCr.
+ADOBE = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00"
+
+
+class Header(NamedTuple):
+    """A JPEG stream up to its first scan's data."""
+
+    data: bytes
+    size_at: int
+    mcu: Shape
+    restart_interval: int
+    progressive: bool
+
+    @property
+    def shape(self) -> Shape:
+        return struct.unpack_from(">HH", self.data, self.size_at)
+
+    def resized(self, rows: int, columns: int) -> bytes:
+        size = struct.pack(">HH", rows, columns)
+        return self.data[: self.size_at] + size + self.data[self.size_at + 4 :]
+
+
+def parse_header(data: bytes) -> Header:
+    at, size_at, mcu, interval, progressive = 2, 0, (8, 8), 0, False
+    try:
+        while data.startswith(START) and data[at] == 0xFF:
+            marker, length = struct.unpack_from(">BH", data, at + 1)
+            if marker == 0xFF:  # padding
+                at += 1
+                continue
+            if marker in (*SEQUENTIAL_FRAMES, PROGRESSIVE_FRAME):
+                size_at, progressive = at + 5, marker == PROGRESSIVE_FRAME
+                if data[at + 9] > 1:
+                    sampling = data[at + 11]
+                    mcu = 8 * (sampling & 15), 8 * (sampling >> 4)
+            elif marker == RESTART_INTERVAL:
+                (interval,) = struct.unpack_from(">H", data, at + 4)
+            at += 2 + length
+            if marker == SCAN and 0 < size_at < at - 4 and at <= len(data) and min(mcu):
+                return Header(data[:at], size_at, mcu, interval, progressive)
+    except (IndexError, struct.error):
+        pass
+    raise damaged("a JPEG header is not valid")
+
+
+def decode(stream: bytes | bytearray, largest: Shape) -> Pixels:
+    """Decode a stream of no more pixels than `largest`, whatever its header may claim."""
+    buffer = np.empty(largest[0] * largest[1] * 3, np.uint8)
+    try:
+        return simplejpeg.decode_jpeg(stream, buffer=buffer, strict=True)
+    except (ValueError, KeyError) as error:
+        raise damaged(f"JPEG decoder: {error}") from None
+
+
+def check(stream: bytes) -> None:
+    """Run the decoder over a whole stream, at an eighth of its size, only to find damage."""
+    try:
+        simplejpeg.decode_jpeg(stream, "GRAY", min_height=1, min_width=1, strict=True)
+    except (ValueError, KeyError) as error:
+        raise damaged(f"JPEG decoder: {error}") from None
+
+
+class TileDecoder:
+    """Decodes a TIFF's tiles, which leave their tables and colour space to the directory."""
+
+    def __init__(self, tables: bytes, shape: Shape, stored_as_rgb: bool) -> None:
+        self._tables = tables.removeprefix(START).rstrip(b"\0").removesuffix(END)
+        self._shape, self._stored_as_rgb = shape, stored_as_rgb
+
+    def decode(self, piece: bytes, rows: int) -> Pixels:
+        if not piece.startswith(START):
+            raise damaged("a tile is not JPEG data")
+        # A stream's own JFIF or Adobe segment overrules ours. Nobody subsamples RGB.
+        rgb = self._stored_as_rgb and parse_header(piece).mcu == (8, 8)
+        stream = b"".join((START, ADOBE, b"\0" if rgb else b"\1", self._tables, piece[2:]))
+        tile = decode(stream, self._shape)
+        if len(tile) < rows or tile.shape[1] != self._shape[1]:
+            raise damaged("a tile has the wrong size")
+        return tile[:rows]

@@ -1,0 +1,1 @@
+"""One reader per slide format. Each gives a `Pyramid`."""

@@ -1,0 +1,1 @@
+"""The TIFF container, which most slide formats share."""
