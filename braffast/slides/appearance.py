@@ -33,9 +33,7 @@ NEEDS_COLOUR = "Give an 8-bit colour brightfield scan of an H&E section."
 def refuse_unsuitable(slide: "Slide") -> None:
     """Refuse a slide whose metadata shows that it is no colour brightfield scan."""
     if slide.unsuitable:
-        raise BraffastError(
-            f"{slide.name}: cannot be described: {slide.unsuitable}. {NEEDS_COLOUR}"
-        )
+        raise BraffastError(f"{slide.name}: this is {slide.unsuitable}. {NEEDS_COLOUR}")
 
 
 class Survey:
@@ -53,8 +51,8 @@ class Survey:
         high, low = samples.max(axis=0), samples.min(axis=0)
         chroma, depth = high - low, 255 - low
         dark = (high < 35) | ((high < 64) & (chroma < 22))
-        # A colour cast on grey grows with its depth.
-        coloured = chroma > 4 + (depth >> 4)
+        # A colour cast on grey grows with its depth. No stain lets green through best.
+        coloured = (chroma > 4 + (depth >> 4)) & (samples[1] < high)
         red, ink = _pen_colours(samples, high, chroma)
         flat = (samples.max(axis=1) - samples.min(axis=1)).max(axis=0) <= FLAT_RANGE
 
@@ -72,8 +70,10 @@ class Survey:
         self._glass += np.bincount(bins[pale], minlength=self._glass.size).reshape(2, -1)
         self._looks += np.bincount(look.ravel(), minlength=256)
         self._samples += high.size
-        self._dark += np.count_nonzero(high < 48)
-        self._light += np.count_nonzero(low > 110)
+        # Light in one channel alone is a fluorophore's: every stain lets some of two through.
+        middle = samples.sum(axis=0, dtype=np.uint8) - high - low
+        self._dark += np.count_nonzero((high < 48) | ((middle < 8) & (high > 100)))
+        self._light += np.count_nonzero((high > 150) & (low > 50))
         self._coloured += np.count_nonzero(chroma > 3)
         self._grey += np.count_nonzero(high < 200)
         return look
@@ -99,7 +99,7 @@ class Survey:
 
     def fault(self) -> str | None:
         """Why the image cannot be a stained brightfield slide, if its pixels show that."""
-        if self._dark > self._samples / 2 and self._light <= (self._samples - self._dark) / 10:
+        if self._dark > self._samples / 2 and self._light <= (self._samples - self._dark) / 3:
             return "it has a dark background, like a fluorescence image"
         if self._coloured <= self._samples / 10_000 and self._grey > self._samples / 1000:
             return "it is greyscale"
@@ -130,8 +130,10 @@ def _pen_colours(
     vivid = (2 * span > top) & (span > 40)
     clear = (4 * span > top) & (span > 20)
     red = vivid & (r == top) & (r > 140) & (4 * (b - g) < span) & (5 * (g - b) < span)
-    blue = (b == top) & ((vivid & (30 * (r - g) < span)) | (clear & (3 * (g - r) > span)))
-    green = (g == top) & (span > TINTED_GLASS_CHROMA // 2) & (8 * span > top)
+    blue = (b == top) & (
+        (vivid & (30 * (r - g) < span)) | ((3 * span > top) & (3 * (g - r) > span))
+    )
+    green = clear & (g == top)
     yellow = clear & (r == top) & (r > 200) & (4 * (g - b) > 3 * span)
     return red, blue | green | yellow
 

@@ -88,6 +88,6 @@ def _check_for_tissue(kept: NDArray[np.bool_], slide: "Slide", view: Grid) -> No
     tissue[RED] = True
     if not survey.count(tissue):
         raise BraffastError(
-            f"{slide.name}: no tissue was found inside the outline, only blank glass. "
+            f"{slide.name}: no tissue was found inside the outline, only blank glass or marks. "
             "Check that it was drawn on this slide, at full resolution."
         )

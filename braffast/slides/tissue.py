@@ -104,7 +104,7 @@ def _fill_holes(grid: Kinds, largest: float) -> None:
         marked += np.bincount(group, grid.take(cells) == MARK, len(small))
         bare += np.bincount(group, grid.take(cells) == GLASS, len(small))
     # A gap at the image's edge is a lumen that was cut, unless it is a stretch of bare glass.
-    cut_lumen = (bare < gaps.sizes / 2) | (gaps.sizes <= grid.size / 20)
+    cut_lumen = (bare < gaps.sizes / 2) | (gaps.sizes <= min(grid.size / 10, 4))
     gaps.paint(grid, small & (marked == 0) & (~gaps.at_edge | cut_lumen), TISSUE)
 
 

@@ -17,7 +17,7 @@ TUMOUR = re.compile(_TUMOUR)
 DENIED = re.compile(
     r"\b(?:non?|not|not a|kein|without|outside|near|around|peri|para|pre|extra|juxta"
     rf"|(?:negative|neg) for|(?:no|free) (?:\w+ )?of|no \w+) ?(?:adeno)?{_TUMOUR}"
-    rf"|{_TUMOUR}\w* ?(?:free|frei|neg|negative|absent|no)\b"
+    rf"|{_TUMOUR}\w* ?(?:free|frei|neg|negative|absent)\b"
 )
 OTHER_TISSUE = re.compile(
     r"stroma\b|stromal (?!tumo)|benign|normal|healthy|adjacent|(?<!non )(?<!non)ne[ck]ro|bed\b"

@@ -25,11 +25,21 @@ Values = NDArray[np.int64]
 MAX_SIDE = 1_000_000
 # Larger masks are sampled at every second, third, ... pixel.
 TRACED_PIXELS = 64_000_000
-STRIP_PIXELS = 500_000
+STRIP_PIXELS = 250_000
 # More values than this are the soft edges of a resized or JPEG mask, not labels.
 MAX_LABELS = 8
 # Marks a value as a packed colour; grey pixels keep their plain value.
 COLOUR = 1 << 40
+SAMPLE_TYPES = {
+    "uchar": "u1",
+    "char": "i1",
+    "ushort": "u2",
+    "short": "i2",
+    "uint": "u4",
+    "int": "i4",
+    "float": "f4",
+    "double": "f8",
+}
 SAVE_AS = "Save the mask as a PNG that is white inside the tumour and black outside."
 
 
@@ -48,7 +58,9 @@ def read_mask(
         is_inside = _inside_rule(_count_values(_strips(image, step)), classes)
         area = trace(map(is_inside, _strips(_open(path, loader), step)))
     except pyvips.Error as error:
-        raise BraffastError(f"the mask image is damaged or cut short. {SAVE_AS}") from error
+        raise BraffastError(
+            f"the mask image is damaged, cut short or of a kind that is not read. {SAVE_AS}"
+        ) from error
     scale = step * np.array([width / image.width, height / image.height])
     return shapely.transform(area, lambda xy: xy * scale + (left, top))
 
@@ -74,7 +86,7 @@ def _extent(columns: int, rows: int, slide: "Slide") -> tuple[int, int, int, int
 def _strips(image: pyvips.Image, step: int) -> Iterator[Values]:
     if image.hasalpha():
         image = image.flatten()
-    if image.bands not in (1, 3) or (image.bands == 3 and image.format not in ("uchar", "ushort")):
+    if image.format not in {1: SAMPLE_TYPES, 3: ("uchar", "ushort")}.get(image.bands, ()):
         raise BraffastError(f"the image is neither grey nor RGB, so not a mask. {SAVE_AS}")
     if image.bands == 3 and image.format == "ushort":
         image = (image >> 8).cast("uchar")
@@ -83,13 +95,15 @@ def _strips(image: pyvips.Image, step: int) -> Iterator[Values]:
         image = image.embed(0, 0, image.width + step // 2, image.height + step // 2, extend="copy")
         image = image.subsample(step, step)
     rows = max(1, STRIP_PIXELS // image.width)
+    region = pyvips.Region.new(image)
     for top in range(0, image.height, rows):
-        strip = image.crop(0, top, image.width, min(rows, image.height - top))
-        pixels = strip.numpy().reshape(strip.height, strip.width, strip.bands)
-        if pixels.dtype.kind not in "iu" and not (pixels == np.rint(pixels.real)).all():
+        data = region.fetch(0, top, image.width, min(rows, image.height - top))
+        pixels = np.frombuffer(data, SAMPLE_TYPES[image.format])
+        pixels = pixels.reshape(-1, image.width, image.bands)
+        if pixels.dtype.kind == "f" and not (pixels == np.rint(pixels)).all():
             raise BraffastError(f"the image holds fractions, so it is not a mask. {SAVE_AS}")
-        values = pixels[..., 0].real.astype(np.int64)
-        if strip.bands == 3:
+        values = pixels[..., 0].astype(np.int64)
+        if image.bands == 3:
             coloured = (pixels[..., 0] != pixels[..., 1]) | (pixels[..., 0] != pixels[..., 2])
             values[coloured] = pixels[coloured] @ np.array([1 << 16, 1 << 8, 1]) + COLOUR
         yield values

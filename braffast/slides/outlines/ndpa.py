@@ -26,6 +26,8 @@ def read_ndpa(tree: XmlTree, slide: "Slide | None") -> Iterator[Shape]:
             f"{slide.name} does not record. Use the original NDPI file."
         )
     nm_per_pixel = 1000 * np.array(slide.mpp_yx[::-1])
+    if not (nm_per_pixel > 0).all():
+        raise BraffastError(f"{slide.name} states no resolution. Open it with mpp= first.")
     centre = np.array([slide.width, slide.height]) / 2
     for view in tree.root.iterfind("ndpviewstate"):
         if (view.findtext("coordformat") or "nanometers").strip() != "nanometers":

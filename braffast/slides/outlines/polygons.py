@@ -9,7 +9,7 @@ from shapely.geometry.base import BaseGeometry
 
 from braffast.errors import BraffastError
 from braffast.slides.outlines.limits import MAX_COORDINATE, MAX_RINGS, MAX_VERTICES, check_limit
-from braffast.slides.outlines.shapes import Ring, Shape
+from braffast.slides.outlines.shapes import Shape
 from braffast.slides.outlines.tangles import check_tangles
 
 
@@ -48,17 +48,23 @@ def polygons_of(geometry: BaseGeometry) -> list[shapely.Polygon]:
     return [polygon for part in getattr(geometry, "geoms", ()) for polygon in polygons_of(part)]
 
 
+def mended(area: BaseGeometry) -> BaseGeometry:
+    """All that the lines wind around: by the even-odd rule, going round twice encloses nothing."""
+    # Where a line retraces itself, one pass can leave parts that still share an edge.
+    for _ in range(4):
+        if area.is_valid:
+            return area
+        area = shapely.make_valid(area, method="structure", keep_collapsed=False)
+    raise BraffastError("the outline's lines do not make an area. Draw it again.")
+
+
 def _area(shape: Shape) -> BaseGeometry:
     outer, *holes = (ring for ring in shape.rings if len(ring) >= 3)
     polygon = shapely.Polygon(outer, holes)
     if polygon.is_valid:
         return polygon
-    return _subtract([_enclosed(outer)], [_enclosed(hole) for hole in holes])
-
-
-def _enclosed(ring: Ring) -> BaseGeometry:
-    """What a line winds around. By the even-odd rule, going round twice would enclose nothing."""
-    return shapely.make_valid(shapely.Polygon(ring), method="structure", keep_collapsed=False)
+    enclosed = [mended(shapely.Polygon(ring)) for ring in (outer, *holes)]
+    return _subtract(enclosed[:1], enclosed[1:])
 
 
 def _subtract(inside: list[BaseGeometry], outside: list[BaseGeometry]) -> BaseGeometry:

@@ -1,10 +1,10 @@
 """Reading any outline into one valid geometry in a slide's full-resolution pixels."""
 
+import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
@@ -12,18 +12,19 @@ from shapely.geometry.base import BaseGeometry
 
 from braffast.errors import BraffastError
 from braffast.files import PathLike
+from braffast.slides.fork_guard import in_library
+from braffast.slides.formats.detect import read_pyramid
 from braffast.slides.outlines.aperio import read_aperio
 from braffast.slides.outlines.asap import read_asap
 from braffast.slides.outlines.classes import choose_shapes
 from braffast.slides.outlines.geojson import read_geojson
 from braffast.slides.outlines.limits import MAX_FILE_BYTES, check_limit
 from braffast.slides.outlines.ndpa import read_ndpa
-from braffast.slides.outlines.polygons import closed_shapes, merge_shapes, polygons_of
+from braffast.slides.outlines.polygons import closed_shapes, mended, merge_shapes, polygons_of
 from braffast.slides.outlines.shapes import Shape
 from braffast.slides.outlines.xml_tree import XmlTree
-
-if TYPE_CHECKING:
-    from braffast.slides.slide import Slide
+from braffast.slides.slide import Slide
+from braffast.slides.source import naming
 
 MASK_LOADERS = {
     b"\x89PNG": "pngload",
@@ -40,7 +41,7 @@ LEAST_SHARE_ON_SLIDE = 0.1
 
 def read_outline(
     path: PathLike,
-    slide: "Slide | PathLike | None" = None,
+    slide: Slide | PathLike | None = None,
     classes: str | Iterable[str] | None = None,
 ) -> BaseGeometry:
     """Read a tumour outline.
@@ -68,10 +69,7 @@ def read_outline(
     if not isinstance(path, str | os.PathLike):
         raise BraffastError(f"An outline must be a path, not {type(path).__name__}. {FORMATS}")
     if isinstance(slide, str | os.PathLike):
-        from braffast.slides.slide import open_slide
-
-        with open_slide(slide) as opened:
-            return read_outline(path, opened, classes)
+        slide = _as_stated(slide)
     if slide is not None and not hasattr(slide, "bounds_origin"):
         raise BraffastError(f"slide must be a path or an open slide, not {type(slide).__name__}.")
     with _naming(os.fspath(path)):
@@ -79,7 +77,7 @@ def read_outline(
 
 
 def outline_for_slide(
-    outline: BaseGeometry | PathLike, slide: "Slide", classes: str | Iterable[str] | None = None
+    outline: BaseGeometry | PathLike, slide: Slide, classes: str | Iterable[str] | None = None
 ) -> BaseGeometry:
     """Turn a file, or a geometry in full-resolution pixels, into a valid area on `slide`.
 
@@ -95,22 +93,26 @@ def outline_for_slide(
         return _on_slide(merge_shapes(*choose_shapes(shapes, None)), slide)
 
 
+def _as_stated(path: PathLike) -> Slide:
+    """A closed slide with the resolution that its file states, if any: few outlines need one."""
+    name = os.fspath(path)
+    with naming(name), ExitStack() as resources:
+        pyramid = read_pyramid(Path(name), resources)
+        return Slide(Path(name), name, pyramid, pyramid.mpp or (math.nan, math.nan), resources)
+
+
 @contextmanager
 def _naming(name: str) -> Iterator[None]:
     """Put the file's name before any fault. Non-finite coordinates are refused, not warned of."""
-    try:
-        with np.errstate(all="ignore"):
+    with naming(name), np.errstate(all="ignore"):
+        try:
             yield
-    except BraffastError as error:
-        raise BraffastError(f"{name}: {error}") from error.__cause__
-    except OSError as error:
-        raise BraffastError(
-            f"{name}: cannot read the outline: {error.strerror}. Check the path."
-        ) from error
-    except shapely.errors.GEOSException as error:
-        raise BraffastError(
-            f"{name}: the outline's lines do not make an area ({error}). Draw it again."
-        ) from error
+        except BraffastError as error:
+            raise BraffastError(f"{name}: {error}") from error.__cause__
+        except shapely.errors.GEOSException as error:
+            raise BraffastError(
+                f"{name}: the outline's lines do not make an area ({error}). Draw it again."
+            ) from error
 
 
 def _class_names(classes: object) -> list[str]:
@@ -120,7 +122,7 @@ def _class_names(classes: object) -> list[str]:
     return [str(name) for name in (classes if several else [classes])]  # type: ignore[attr-defined]
 
 
-def _read(path: Path, slide: "Slide | None", classes: Sequence[str]) -> BaseGeometry:
+def _read(path: Path, slide: Slide | None, classes: Sequence[str]) -> BaseGeometry:
     if "\0" in str(path) or not path.is_file():
         raise BraffastError("no such outline file. Check the path.")
     with path.open("rb") as file:
@@ -129,7 +131,8 @@ def _read(path: Path, slide: "Slide | None", classes: Sequence[str]) -> BaseGeom
         if head.startswith(signature):
             from braffast.slides.outlines.mask import read_mask
 
-            return read_mask(path, loader, slide, classes)
+            with in_library():
+                return read_mask(path, loader, slide, classes)
     check_limit(path.stat().st_size, MAX_FILE_BYTES, "bytes")
     # Past any byte order mark and white space.
     first = head.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1]
@@ -146,10 +149,12 @@ def _read(path: Path, slide: "Slide | None", classes: Sequence[str]) -> BaseGeom
     raise BraffastError(f"{'not an outline file' if first else 'the file is empty'}. {FORMATS}")
 
 
-def _xml_shapes(tree: XmlTree, slide: "Slide | None") -> Iterator[Shape]:
+def _xml_shapes(tree: XmlTree, slide: Slide | None) -> Iterator[Shape]:
     match tree.root.tag:
         case "annotations":
-            return read_ndpa(tree, slide)
+            # NDP.view measured with the file's resolution, even if the user has overruled it.
+            stated = _as_stated(slide.path) if slide and slide.path else None
+            return read_ndpa(tree, stated if stated and stated.mpp > 0 else slide)
         case "Annotations":
             return read_aperio(tree)
         case "ASAP_Annotations":
@@ -157,7 +162,7 @@ def _xml_shapes(tree: XmlTree, slide: "Slide | None") -> Iterator[Shape]:
     raise BraffastError(f"XML, but not an outline: its root is <{tree.root.tag[:60]}>. {FORMATS}")
 
 
-def _on_slide(area: BaseGeometry, slide: "Slide | None") -> BaseGeometry:
+def _on_slide(area: BaseGeometry, slide: Slide | None) -> BaseGeometry:
     if not area.area > 0:
         raise BraffastError(
             "the outline is empty: its shapes enclose no area. Draw around the tumour again."
@@ -173,5 +178,5 @@ def _on_slide(area: BaseGeometry, slide: "Slide | None") -> BaseGeometry:
                     f"y {top:.0f} to {bottom:.0f}, outside the {slide.width} × {slide.height} px "
                     f"of {slide.name}. Check that it was drawn on this slide, at full resolution."
                 )
-    parts = polygons_of(area)
+    parts = polygons_of(mended(area))
     return parts[0] if len(parts) == 1 else shapely.MultiPolygon(parts)
