@@ -9,10 +9,10 @@ from braffast.errors import BraffastError
 
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\ufeff"))
 _MISSING = re.compile(
-    r"[-‐–—_.?/*]*|n[./]?a\.?|n[./]?d\.?|nan|nat|null|none|nil|missing|unknown|unk|undefined"
+    r"[-‐–—_.?/*]*|n[./]?a\.?|n[./]?d\.?|nan|null|none|nil|missing|unknown|unk|undefined"
     r"|pending|tbd|failed|invalid|indeterminate|undetermined|inconclusive|untested|unavailable"
     r"|no ?(data|result|value)|#(n/a|nv|[a-z/0]+[!?])|\\n"
-    r"|not ?(available|applicable|assessed|determined|done|evaluable|evaluated|known|performed"
+    r"|not[- ]?(available|applicable|assessed|determined|done|evaluable|evaluated|known|performed"
     r"|recorded|reported|specified|tested)"
 )
 _NUMBER = r"[+-]?(\d+|\d*{point}\d+|\d+{point}|[1-9]\d{{0,2}}({group}\d{{3}})+({point}\d+)?)"
@@ -34,13 +34,13 @@ _EVENTS = {
 def clean(text: str) -> str:
     """Drop what the eye cannot see: padding, odd spaces, and how an accent is encoded."""
     if not (text.isascii() and text.isprintable()):
-        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
-    return " ".join(text.split())
+        text = re.sub(r"[^\S ]+", " ", unicodedata.normalize("NFC", text.translate(_INVISIBLE)))
+    return text.strip()
 
 
 def fold(text: str) -> str:
     """Give the form in which two spellings of one word are equal."""
-    return unicodedata.normalize("NFKC", clean(text)).casefold().replace("−", "-")
+    return " ".join(unicodedata.normalize("NFKC", clean(text)).casefold().replace("−", "-").split())
 
 
 def letters(text: str) -> str:

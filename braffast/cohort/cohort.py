@@ -92,7 +92,10 @@ class Cohort:
             return [_as_text(value) for value in given]
 
         given_labels = _as_list(labels, "labels")
-        cells = {str(k): texts(v, f"values of {k!r}") for k, v in dict(columns or {}).items()}
+        cells = {
+            str(k): texts(v, f"values of {k!r}")
+            for k, v in dict({} if columns is None else columns).items()
+        }
         rows, extras = [], {}
         for index, (path, name, patient, *extra) in enumerate(
             zip(

@@ -11,7 +11,7 @@ from pathlib import Path
 from braffast.cohort.barcodes import patient_in
 from braffast.cohort.cells import fold, is_missing, parse_number
 from braffast.cohort.findings import Findings, counted, some
-from braffast.cohort.matching import listed_file, stem
+from braffast.cohort.matching import listed_file, rough, stem
 from braffast.cohort.rows import SlideRow, TableOptions
 from braffast.cohort.table import Table
 from braffast.errors import BraffastError
@@ -51,6 +51,7 @@ def fill_in(row: SlideRow, outline: str, mpp: str, folder: Path, options: TableO
     if not options.whole_tissue and not is_missing(outline):
         folders = [folder] if options.outline_dir is None else [Path(options.outline_dir), folder]
         row.outline = listed_file(outline, folders)
+        row.own_outline = row.origin is None
         if row.outline is None:
             faults.append(f"outline {outline!r} is not found. Correct it, or give --outline-dir.")
     elif not options.whole_tissue and not row.problem:
@@ -98,11 +99,16 @@ def check_duplicates(rows: list[SlideRow], labels: list[str], findings: Findings
             )
 
 
+def _is_no_id(patient: str) -> bool:
+    """NA and None could be someone's initials or code; a dash or "unknown" could not."""
+    return is_missing(patient) and not (patient.isalpha() and len(patient) <= len("None"))
+
+
 def check_patients(rows: list[SlideRow], findings: Findings) -> None:
     """Folds keep a patient together only if each slide's patient is known and spelled one way."""
-    if blank := [row for row in rows if row.patient == "" or (row.patient or "")[:2] == "#N"]:
+    if blank := [row for row in rows if row.patient is not None and _is_no_id(row.patient)]:
         findings.problems.append(
-            f"{some(row.place for row in blank)}: the patient is blank, while other rows have one. "
+            f"{some(row.place for row in blank)}: the patient is blank or unknown. "
             "Fill it in, so that a patient's slides stay in one fold."
         )
     for group in _groups((row for row in rows if row.patient), lambda row: fold(row.patient or "")):
@@ -121,8 +127,14 @@ def check_patients(rows: list[SlideRow], findings: Findings) -> None:
             )
         elif is_missing(patient):
             findings.notes.append(
-                f"{patient!r} is taken as the id of one patient, with {counted(len(group), 'slide')}."
+                f"{patient!r} is taken as one patient's id, with {counted(len(group), 'slide')}."
             )
+    for group in _groups(
+        (row for row in rows if row.patient), lambda row: rough(row.patient or "")
+    ):
+        if len(ids := {fold(row.patient or ""): row.patient for row in group}) > 1:
+            findings.notes.append(f"Ids are text: {some(ids.values())} are different patients.")
+            break
     _note_siblings(rows, findings)
 
 
@@ -146,6 +158,12 @@ def _note_siblings(rows: list[SlideRow], findings: Findings) -> None:
 def check_regions(rows: list[SlideRow], options: TableOptions, findings: Findings) -> None:
     """A cohort uses outlines throughout or not at all."""
     usable = [row for row in rows if not row.problem]
+    for group in _groups((row for row in usable if row.outline), lambda row: str(row.outline)):
+        if len({row.slide for row in group}) > 1 and not all(row.own_outline for row in group):
+            findings.problems.append(
+                f"{some(row.place for row in group)}: outline {group[0].outline} is ambiguous: it "
+                f"fits {some(row.slide for row in group)}. List each slide with its own outline."
+            )
     bare = [row for row in usable if row.outline is None]
     expected = len(bare) < len(usable) or options.outline_dir is not None
     if bare and expected and not options.whole_tissue:

@@ -126,7 +126,10 @@ def workbook_grids(path: Path, data: bytes, sheet: str | None) -> dict[str, Grid
                     f"{path}: no sheet {sheet or 'is visible'!r}. Give --sheet with one of: "
                     f"{', '.join(s.name for s in sheets)}."
                 )
-            return {name: _sheet_grid(path, workbook.get_sheet_by_name(name)) for name in names}
+            return {
+                name: _sheet_grid(path, workbook.get_sheet_by_name(name, load_merged_cells=True))
+                for name in names
+            }
     except (BraffastError, KeyboardInterrupt, SystemExit):
         raise
     # A panic in the Rust reader arrives as a BaseException that cannot be imported.
@@ -178,7 +181,7 @@ def _check_archive(path: Path, data: bytes) -> None:
 
 
 class _SheetExtent:
-    """Follows how far the cells that hold a value reach; cells that are only styled cost nothing."""
+    """Follows how far the cells with a value reach; cells that are only styled cost nothing."""
 
     def __init__(self, path: Path) -> None:
         self.path = path

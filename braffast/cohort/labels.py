@@ -1,6 +1,5 @@
 """Which values of a label column are positive, negative, or neither."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -22,7 +21,7 @@ _PAIRS = [
         ("detected", "notdetected undetected"),
         (
             "mutant mutated mutation mut mt m",
-            "wildtype wild wt w nonmutant nonmutated notmutated unmutated nomutation",
+            "wildtype wild wt nonmutant nonmutated notmutated unmutated nomutation",
         ),
         ("msi msih msihigh msimut instable unstable", "mss stable nonmsi nonmsih"),
         ("dmmr mmrd deficient", "pmmr mmrp proficient"),
@@ -30,6 +29,7 @@ _PAIRS = [
         ("tumor tumour cancer", "normal"),
     )
 ]
+_GENE_AND_STATUS = re.compile(r"([a-z][a-z\d]+?)(?:[-_ ]([a-z][-a-z_ ]+)| ?([-+]))")
 _THE_REST = ("other", "others", "rest")
 
 Values = str | int | Iterable[str | int] | None
@@ -129,16 +129,12 @@ def _conventional(keys: set[str]) -> dict[str, int] | None:
     """Give each value its side, if the values have a sense that everyone agrees on."""
     words = {key: _word(key) for key in keys}
     readings = [words]
-    if len(keys) > 1:
-        # BRAF_mut and BRAF_wt; BRAF+ and BRAF-; 1:DECEASED and 0:LIVING.
-        shared = len(os.path.commonprefix(list(keys)))
-        if re.fullmatch(r"[^\W\d]\w+\W?", min(keys)[:shared]):
-            ends = {key: _word(key[shared:]) for key in keys}
-            # Site_1 and Site_0 are names, not answers.
-            readings += (
-                [ends] if not any(end.isalnum() and len(end) < 2 for end in ends.values()) else []
-            )
+    # BRAF_mut and BRAF_wt, or BRAF+ and BRAF-; but site_1 and site_0 are names, not answers.
+    parts = [_GENE_AND_STATUS.fullmatch(key) for key in keys]
+    if all(parts) and len({part[1] for part in parts if part}) == 1:
+        readings.append({part[0]: _word(part[2] or part[3]) for part in parts if part})
     if len(keys) == 2:
+        # 1:DECEASED and 0:LIVING.
         readings.append({key: key.partition(":")[0] for key in keys})
     for reading in readings:
         for positives, negatives in _PAIRS:

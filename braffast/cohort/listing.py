@@ -6,13 +6,14 @@ from itertools import islice
 from pathlib import Path
 
 from braffast.cohort import matching
-from braffast.cohort.cells import fold, is_missing, value_key
+from braffast.cohort.cells import fold, is_missing, letters, value_key
 from braffast.cohort.findings import Findings, Skipped, some
 from braffast.cohort.grids import check_size
 from braffast.cohort.matching import SlideFinder
 from braffast.cohort.rows import SlideRow, TableOptions
 from braffast.cohort.table import Table, read_table
 from braffast.errors import BraffastError
+from braffast.slides.names import SLIDE_SUFFIXES
 
 # Column names, best first; case, spaces and punctuation do not count.
 SLIDE_COLUMNS = (
@@ -79,8 +80,8 @@ def list_slides(
         )
     if slide_dir is None:
         raise BraffastError(
-            f"{path}: no column names a slide file. Give --slide-dir to find slides by the ids in "
-            f"{patient_column!r}, or give --slide-column or --slide-table."
+            f"{path}: no column names a slide file in the table's folder. Give --slide-dir with "
+            "the slides' folder, or give --slide-column or --slide-table."
         )
     rows = _rows_by_patient(table, patient_column, finder, findings)
     return Listing(rows, table, by_patient=True)
@@ -88,7 +89,8 @@ def list_slides(
 
 def _names_files(table: Table, column: str, finder: SlideFinder, rows: int | None = None) -> bool:
     cells = (row[column] for row in islice(table.rows.values(), rows))
-    return any(finder.find(cell) for cell in cells if cell)
+    files = (file for cell in cells if cell for file in finder.find(cell))
+    return any(file.suffix.lower() in SLIDE_SUFFIXES for file in files)
 
 
 def _slide_column(table: Table, finder: SlideFinder, options: TableOptions) -> str | None:
@@ -119,7 +121,7 @@ def _patient_column(table: Table, options: TableOptions, besides: str = "") -> s
 def _stand_in_patient(table: Table, findings: Findings) -> str | None:
     for column in table.filled(_MAYBE_PATIENT):
         findings.notes.append(
-            f"Each id in {column!r} is taken as one patient; --patient-column chooses another column."
+            f"Each id in {column!r} is taken as one patient; --patient-column chooses another."
         )
         return column
     return None
@@ -129,12 +131,13 @@ def _listed_rows(
     table: Table, slide_column: str, patient_column: str | None, finder: SlideFinder, of: str = ""
 ) -> list[SlideRow]:
     rows = []
+    folder = finder.slide_dir or finder.table_dir
     for number, cells in table.rows.items():
         name = cells[slide_column]
         files = finder.find(name) if name else []
         row = SlideRow(
             name,
-            files[0] if files else (finder.slide_dir or finder.table_dir) / name,
+            files[0] if files else folder / name,
             f"row {number}{of}",
             cells[patient_column] if patient_column else None,
             cells=cells,
@@ -143,12 +146,14 @@ def _listed_rows(
             row.problem = matching.ambiguous(name, files)
         elif not files and is_missing(name):
             row.skip = "no slide is listed"
+        elif not files and letters(name) in ("total", "totals", "sum", "grandtotal"):
+            row.skip = "a row of totals"
         elif not files and (similar := finder.resembling(name)):
             row.problem = _near_miss(f"slide {name!r} is not found", similar)
         elif not files:
             row.lost = True
             row.problem = (
-                f"slide {name!r} is not found in {finder.slide_dir or finder.table_dir.absolute()}. "
+                f"slide {name!r} is not found in {folder.absolute()}. "
                 "Correct it, or give --slide-dir or --skip-missing-slides."
             )
         rows.append(row)
@@ -224,7 +229,7 @@ def _join(
             cells = blank | patient.cells | {k: v for k, v in slide.cells.items() if v}
             place = f"{patient.place} with {slide.place}"
             row = replace(
-                slide, place=place, patient=patient.patient, cells=cells, origin=id(slide)
+                slide, place=place, patient=patient.patient, cells=cells, origin=slide.place
             )
             if labels[0] and labels[1]:
                 _agree(row, labels[0], patient.cells[labels[0]], slide.cells[labels[1]])

@@ -17,6 +17,7 @@ from braffast.slides.names import SLIDE_SUFFIXES, find_slides
 
 # STAMP's and CLAM's tables may name a slide by its file of features.
 _FEATURE_SUFFIX = re.compile(r"\.(h5|pt)$")
+_DEEPEST = 8
 _COMPANION = re.compile(r"(?<![a-z])(mask|thumb|thumbnail|macro|label|overview|preview)s?$")
 
 
@@ -39,7 +40,7 @@ def rough(name: str) -> str:
 
 
 def listed_file(name: str, folders: Iterable[Path]) -> Path | None:
-    """Find a path as it was typed on Windows, macOS or Linux, under the first folder that has it."""
+    """Find a path as typed on Windows, macOS or Linux, under the first folder that has it."""
     slashed = name.replace("\\", "/")
     spellings = dict.fromkeys([name, slashed, unicodedata.normalize("NFD", slashed)])
     if name.startswith("~/"):
@@ -119,16 +120,12 @@ class SlideFinder:
         for root in roots:
             if files := look_up(self._folder(root / (parent + slash)), base):
                 return files
-        # A path from another computer: the folders under --slide-dir must agree with its end.
-        folders = f"/{fold(parent)}/"
-        return [
-            file
-            for file in look_up(self.archive, base)
-            if self.slide_dir
-            and folders.endswith(
-                "/".join(["", *map(fold, file.relative_to(self.slide_dir).parts[:-1]), ""])
-            )
-        ]
+        # A path from another computer: some end of it must lie under --slide-dir.
+        parts = parent.split("/")
+        for start in range(max(1, len(parts) - _DEEPEST), len(parts) + 1) if self.slide_dir else ():
+            if files := look_up(self._folder(roots[0].joinpath(*parts[start:])), base):
+                return files
+        return []
 
 
 def _walk(root: Path) -> Iterator[Path]:

@@ -38,6 +38,8 @@ class SlideRow:
     mpp: float | None = None
     cells: dict[str, str] = field(default_factory=dict)
     problem: str | None = None
+    # The outline was given for this very slide, not for its patient or its name.
+    own_outline: bool = False
     # No file bears its name.
     lost: bool = False
     # Why it is left out, where that is no fault.

@@ -100,7 +100,7 @@ def _merge_repeats(rows: list[SlideRow], label: str | None, findings: Findings) 
             )
     if differing:
         findings.notes.append(
-            f"Some patients have several rows. Where those differ, in {some(map(repr, differing))}, "
+            f"Some patients have several rows. Where those differ ({some(map(repr, differing))}) "
             "the value counts as missing."
         )
     return [group[0] for group in groups.values()]

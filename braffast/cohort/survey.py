@@ -73,6 +73,7 @@ class Survey:
             if side is None and is_missing(cell):
                 reason = f"no label ({cell!r})" if cell else "no label"
                 findings.skipped.append(Skipped(row.name, row.place, reason))
+            # A label merged from several rows is not to be trusted while they have a problem.
             elif side is None and classes and not (row.origin and row.problem):
                 reason = f"label {cell!r} is on neither side"
                 findings.skipped.append(Skipped(row.name, row.place, reason))
