@@ -74,12 +74,14 @@ def decode(path: Path, data: bytes) -> str:
 
 def split_text(text: str, delimiter: str, *, strict: bool) -> Iterator[list[str]]:
     """Split text into rows of cells, as they are written."""
-    lines = io.StringIO(text, newline="")
+    lines = (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+", text))
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
 def text_grid(path: Path, text: str, delimiter: str) -> Grid:
     """Split text into rows of clean cells."""
+    if text.count(delimiter) > MAX_CELLS:
+        raise _too_large(path, f"{MAX_CELLS:,} cells")
     grid: Grid = []
     width = 0
     shared: dict[str, str] = {}
@@ -112,9 +114,13 @@ def workbook_grids(path: Path, data: bytes, sheet: str | None) -> dict[str, Grid
     """Read the sheet named, or else every visible one."""
     from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+    if data.startswith(_OLD_EXCEL):
+        raise BraffastError(
+            f"{path}: this is an old xls workbook, or one with a password. "
+            "Save it as xlsx with no password, or as CSV."
+        )
     try:
-        if data.startswith(_ZIP):
-            _check_archive(path, data)
+        _check_archive(path, data)
         with CalamineWorkbook.from_filelike(io.BytesIO(data)) as workbook:
             sheets = [s for s in workbook.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
             if sheet is None:
@@ -135,7 +141,7 @@ def workbook_grids(path: Path, data: bytes, sheet: str | None) -> dict[str, Grid
     # A panic in the Rust reader arrives as a BaseException that cannot be imported.
     except BaseException as error:
         raise BraffastError(
-            f"{path}: cannot read the workbook ({error}). It may be damaged or have a password. "
+            f"{path}: cannot read the workbook ({error}). It may be damaged. "
             "Save it again as xlsx or CSV."
         ) from error
 
@@ -171,34 +177,42 @@ def _check_archive(path: Path, data: bytes) -> None:
             raise BraffastError(f"{path}: this is not an xlsx workbook. Save it as xlsx or CSV.")
         if sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
             raise _too_large(path, f"{MAX_UNPACKED_BYTES >> 20} MB unpacked")
-        cells = 0
-        for part in parts:
+        size = _WorkbookSize(path)
+        for part in sorted(parts, key=lambda part: "sharedstrings" not in part.filename.lower()):
             if part.filename.lower().endswith(".xml"):
                 with archive.open(part) as xml:
-                    cells += _SheetExtent(path).measure(xml)
-            if cells > MAX_CELLS:
-                raise _too_large(path, f"{MAX_CELLS:,} cells in all its sheets")
+                    size.add(xml)
 
 
-class _SheetExtent:
-    """Follows how far the cells with a value reach; cells that are only styled cost nothing."""
+class _WorkbookSize:
+    """Adds up what the reader would allocate; cells that are only styled cost nothing."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.row = self.column = self.rows = self.columns = 0
+        self.cells = self.characters = 0
+        # Each use of a shared string is a copy of it.
+        self.string_lengths: list[int] = []
 
-    def measure(self, xml: IO[bytes]) -> int:
+    def add(self, xml: IO[bytes]) -> None:
+        self.row = self.column = self.rows = self.columns = 0
+        self.tag = self.cell_type = ""
         parser = expat.ParserCreate()
-        parser.StartElementHandler = self._element
+        parser.buffer_text = True
+        parser.StartElementHandler, parser.CharacterDataHandler = self._element, self._text
         parser.ParseFile(xml)
-        return self.rows * self.columns
+        self.cells += self.rows * self.columns
+        if self.cells > MAX_CELLS:
+            raise _too_large(self.path, f"{MAX_CELLS:,} cells in all its sheets")
 
     def _element(self, tag: str, attributes: dict[str, str]) -> None:
-        tag = tag.rpartition(":")[2]
-        if tag == "row":
+        self.tag = tag = tag.rpartition(":")[2]
+        if tag == "si":
+            self.string_lengths.append(0)
+        elif tag == "row":
             self.row, self.column = int(attributes.get("r", self.row + 1)), 0
         elif tag == "c":
             self.column += 1
+            self.cell_type = attributes.get("t", "")
             if place := re.fullmatch(r"([A-Z]+)(\d+)", attributes.get("r", "").upper()):
                 self.row, self.column = int(place[2]), 0
                 for letter in place[1][:8]:
@@ -206,3 +220,11 @@ class _SheetExtent:
         elif tag in ("v", "is") and (self.row > self.rows or self.column > self.columns):
             self.rows, self.columns = max(self.rows, self.row), max(self.columns, self.column)
             check_size(self.path, self.rows, self.columns)
+
+    def _text(self, text: str) -> None:
+        if self.tag == "t" and not self.row and self.string_lengths:
+            self.string_lengths[-1] += len(text)
+        elif self.tag == "v" and self.cell_type == "s" and text.strip():
+            self.characters += self.string_lengths[int(text)]
+            if self.characters > MAX_UNPACKED_BYTES:
+                raise _too_large(self.path, f"{MAX_UNPACKED_BYTES >> 20} MB unpacked")

@@ -60,6 +60,7 @@ def test_utf8_is_never_taken_for_another_encoding(text):
         (b"slide,BRAF\na,1\nb,0\n", "no column 'label'. Give --label with one of: 'slide', 'BRAF'"),
         (b"II*\0\x08\0\0\0", "not a table"),
         (b"<html><table>", "not a table"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1", "old xls workbook"),
         (b"PK\x03\x04 cut short", "cannot read the workbook"),
     ],
 )
@@ -133,4 +134,14 @@ def test_limits(tmp_path, monkeypatch):
     monkeypatch.setattr(grids, "MAX_UNPACKED_BYTES", 1 << 20)
     with zipfile.ZipFile(tmp_path / "big.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/workbook.xml", " " * (2 << 20))
+    assert "1 MB unpacked" in refusal(tmp_path / "big.xlsx")
+
+
+def test_a_long_string_used_in_many_cells_counts_each_time(tmp_path, monkeypatch):
+    monkeypatch.setattr(grids, "MAX_UNPACKED_BYTES", 1 << 20)
+    rows = '<row><c t="s"><v>0</v></c></row>' * 40
+    with zipfile.ZipFile(tmp_path / "big.xlsx", "w") as archive:
+        archive.writestr("xl/workbook.xml", "<workbook/>")
+        archive.writestr("xl/worksheets/sheet1.xml", f"<sheetData>{rows}</sheetData>")
+        archive.writestr("xl/sharedStrings.xml", f"<sst><si><t>{'a' * 30_000}</t></si></sst>")
     assert "1 MB unpacked" in refusal(tmp_path / "big.xlsx")
