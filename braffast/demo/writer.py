@@ -93,6 +93,7 @@ def write_ndpi(
 
     `centre_offset_nm` is (x, y) from the centre of the glass to the centre of the image.
     With `shape`, what repeats is encoded once, but the format needs it all written out.
+    Scanners write sides that are multiples of 8, and OpenSlide misreads a level with others.
     """
     with atomic_write(path) as file:
         file.seek(HEADER_BYTES)

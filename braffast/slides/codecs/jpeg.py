@@ -82,13 +82,10 @@ class TileDecoder:
         self._tables = tables.removeprefix(START).rstrip(b"\0").removesuffix(END)
         self._shape, self._stored_as_rgb = shape, stored_as_rgb
 
-    def decode(self, piece: bytes, rows: int) -> Pixels:
+    def decode(self, piece: bytes) -> Pixels:
         if not piece.startswith(START):
             raise damaged("a tile is not JPEG data")
         # A stream's own JFIF or Adobe segment overrules ours. Nobody subsamples RGB.
         rgb = self._stored_as_rgb and parse_header(piece).mcu == (8, 8)
         stream = b"".join((START, ADOBE, b"\0" if rgb else b"\1", self._tables, piece[2:]))
-        tile = decode(stream, self._shape)
-        if len(tile) < rows or tile.shape[1] != self._shape[1]:
-            raise damaged("a tile has the wrong size")
-        return tile[:rows]
+        return decode(stream, self._shape)

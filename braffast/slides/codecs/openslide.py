@@ -1,5 +1,6 @@
 """Decoding through OpenSlide."""
 
+import ctypes
 import os
 import sys
 from collections.abc import Iterator
@@ -15,14 +16,13 @@ from braffast.slides.level import Pixels, Shape
 from braffast.slides.source import CONVERT, UnreadableError
 
 Handle = Any  # openslide.OpenSlide
+CACHE_BYTES = 8 * 2**20
 
 
 @contextmanager
 def library() -> Iterator[Any]:
     """Give the openslide module, and report its errors as ours."""
     with in_library():
-        import ctypes
-
         import openslide
 
         try:
@@ -36,7 +36,7 @@ def library() -> Iterator[Any]:
             raise UnreadableError("the slide is closed. Open it again.") from None
 
 
-def open_handle(path: Path, cache_bytes: int) -> Handle:
+def open_handle(path: Path, cache_bytes: int = CACHE_BYTES) -> Handle:
     with library() as openslide:
         handle = openslide.OpenSlide(os.fsencode(path))
         handle.set_cache(openslide.OpenSlideCache(cache_bytes))

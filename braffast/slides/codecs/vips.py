@@ -4,10 +4,13 @@ Only loaders are called, and pixels are fetched on the caller's thread. libvips'
 which hangs in a forked child, is therefore never used.
 """
 
+import ctypes
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +20,6 @@ from braffast.slides.codecs.pixels import to_rgb
 from braffast.slides.fork_guard import in_library
 from braffast.slides.level import SMALL_PIXELS, Level, Pixels, paste
 from braffast.slides.source import UnreadableError, damaged, unsupported
-from braffast.slides.tiff.directory import Directory
 
 Image = Any  # pyvips.Image; the library has no type information
 Loader = Callable[[], Image]
@@ -50,8 +52,10 @@ def load(kind: str, data: Path | bytes, **options: object) -> Image:
             source = pyvips.Source.new_from_file(os.fsencode(data))
         else:
             source = pyvips.Source.new_from_memory(data)
+        # A JPEG warning means damage; a TIFF or PNG warning can be a mere unknown tag.
+        strictness = "warning" if kind == "jpeg" else "error"
         image = pyvips.Operation.call(
-            f"{kind}load_source", source, access="sequential", fail_on="warning", **options
+            f"{kind}load_source", source, access="sequential", fail_on=strictness, **options
         )
         image._references.append(source)  # keeps `data` alive, as pyvips' own loaders do
         return image
@@ -66,15 +70,28 @@ def fetch(image: Image, top: int, rows: int) -> Pixels:
         return to_rgb(samples, cmyk=image.interpretation == "cmyk")
 
 
-def page_loader(directory: Directory) -> Loader:
-    if directory.page is None:
-        raise unsupported("a pyramid whose levels are stored in very large strips")
-    return lambda: load("tiff", directory.file.path, page=directory.page)
+def release(image: Image) -> None:
+    """Free a loader's rows and close its file, which libvips' cache would otherwise keep."""
+    with libvips() as pyvips:
+        if minimise := _minimise_all():
+            minimise(ctypes.c_void_p(int(pyvips.ffi.cast("size_t", image.pointer))))
+
+
+@cache
+def _minimise_all() -> Any:
+    """libvips calls this public function only after using its pool, and pyvips lacks it."""
+    import pyvips
+
+    name = sys.modules["_libvips"].__file__ if pyvips.API_mode else pyvips.library_name("vips", 42)
+    return getattr(ctypes.CDLL(name), "vips_image_minimise_all", None)
 
 
 def decode_tiff(data: bytes) -> Pixels:
     image = load("tiff", data)
-    return fetch(image, 0, image.height)
+    try:
+        return fetch(image, 0, image.height)
+    finally:
+        release(image)
 
 
 class StreamedLevel(Level):
@@ -89,11 +106,17 @@ class StreamedLevel(Level):
         self._step = max(FETCH_PIXELS // width, 8) if self.sequential else height
         self._lock = threading.Lock()
         self._closed = False
-        self._rewind()
-
-    def _rewind(self) -> None:
         self._image: Image = None
         self._process = os.getpid()
+        self._rewind()
+
+    def _drop_image(self) -> None:
+        image, self._image = self._image, None
+        if image is not None and self._process == os.getpid():
+            release(image)
+
+    def _rewind(self) -> None:
+        self._drop_image()
         self._top, self._rows = 0, np.empty((0, self.width, 3), np.uint8)
 
     def fill(self, out: Pixels, top: int, left: int) -> None:
@@ -125,8 +148,10 @@ class StreamedLevel(Level):
         rows = min(self._step, self.height - top)
         self._top, self._rows = top, fetch(self._image, top, rows)
         if top + rows == self.height:
-            self._image = None
+            self._drop_image()
 
     def close(self) -> None:
         self._closed = True
-        self._rewind()
+        # After a fork, the lock may belong to a thread that no longer exists.
+        with suppress(UnreadableError), in_library(), self._lock:
+            self._rewind()

@@ -1,14 +1,12 @@
-"""Plain images: PNG and JPEG, which stream, and WebP and BMP, which are decoded whole."""
+"""Plain images. A large PNG or JPEG is streamed; the rest are decoded whole."""
 
 import struct
 from functools import cache, partial
 
-import numpy as np
-
-from braffast.slides.codecs import jpeg, vips
-from braffast.slides.codecs.pixels import not_brightfield, to_rgb
-from braffast.slides.level import SMALL_PIXELS, Level, Pair, Pixels, Pyramid, Shape
-from braffast.slides.source import SlideFile, damaged, truncated, unsupported
+from braffast.slides.codecs import jpeg, pillow, vips
+from braffast.slides.codecs.pixels import not_brightfield
+from braffast.slides.level import SMALL_PIXELS, Level, Pyramid, Shape
+from braffast.slides.source import SlideFile, truncated, unsupported
 from braffast.slides.tiles import WholeLevel
 
 # For the kinds of image that their decoder holds whole.
@@ -17,14 +15,14 @@ MAX_JPEG_BYTES = 2**31 - 2**12
 
 
 def read(file: SlideFile, start: bytes) -> Pyramid | None:
-    if start.startswith(b"\x89PNG\r\n\x1a\n"):
-        return _read_streamed(file, "PNG")
     if start.startswith(jpeg.START + b"\xff"):
-        return _read_streamed(file, "JPEG")
+        return _read_jpeg(file)
+    if start.startswith(b"\x89PNG\r\n\x1a\n"):
+        return _read_png(file)
     if start.startswith(b"RIFF") and start[8:12] == b"WEBP":
-        return _read_whole(file, "WebP")
+        return _read_with_pillow(file, "WebP")
     if start.startswith(b"BM") and start[6:10] == bytes(4):
-        return _read_whole(file, "BMP")
+        return _read_with_pillow(file, "BMP")
     return None
 
 
@@ -45,47 +43,40 @@ def jpeg_level(file: SlideFile, extent: range, shape: Shape) -> Level:
     return vips.StreamedLevel(*shape, load)
 
 
-def _read_streamed(file: SlideFile, kind: str) -> Pyramid:
-    load = partial(vips.load, kind.lower(), file.path)
-    image = load()
+def _read_jpeg(file: SlideFile) -> Pyramid:
+    image = vips.load("jpeg", file.path)
     shape = image.height, image.width
     if image.get_typeof("interlaced"):
-        _check_fits(shape, f"an interlaced or progressive {kind}")
-    if kind == "JPEG":
-        level = jpeg_level(file, range(file.size), shape)
-    elif b"IEND" in file.peek(max(file.size - 2**16, 0), 2**16):
-        level = vips.StreamedLevel(*shape, load)
-    else:
+        _check_fits(shape, "a progressive JPEG")
+    # libvips gives pixels per mm, and 72 dpi or less where the file states nothing.
+    mpp = (1000 / image.yres, 1000 / image.xres) if min(image.xres, image.yres) > 2.84 else None
+    level = jpeg_level(file, range(file.size), shape)
+    return Pyramid("JPEG", [level], mpp, not_brightfield(image.bands < 3, 8))
+
+
+def _read_png(file: SlideFile) -> Pyramid:
+    if b"IEND" not in file.peek(max(file.size - 2**16, 0), 2**16):
         raise truncated()
-    # libvips gives pixels per mm, and 72 dpi or 1 where the file states nothing.
-    stated = min(image.xres, image.yres) > 2.84
-    mpp = (1000 / image.yres, 1000 / image.xres) if stated else None
-    bits = 8 if image.format == "uchar" else 16
-    return Pyramid(kind, [level], mpp, not_brightfield(image.bands < 3, bits))
+    width, height, bits, colour, interlaced = struct.unpack(">IIBB2xB", file.read(16, 13))
+    if interlaced:
+        _check_fits((height, width), "an interlaced PNG")
+    streamed = None
+    if height * width > SMALL_PIXELS:
+        streamed = vips.StreamedLevel(height, width, partial(vips.load, "png", file.path))
+    pyramid = _read_with_pillow(file, "PNG", streamed)
+    pyramid.unsuitable = not_brightfield(grey=not colour & 2, bits=bits)
+    return pyramid
 
 
-def _read_whole(file: SlideFile, kind: str) -> Pyramid:
-    from PIL import BmpImagePlugin, WebPImagePlugin
-
-    reader = BmpImagePlugin.BmpImageFile if kind == "BMP" else WebPImagePlugin.WebPImageFile
-    faults = (OSError, SyntaxError, ValueError, EOFError, struct.error)
-
-    def decode() -> Pixels:
-        try:
-            with reader(file.path) as image:
-                return to_rgb(np.asarray(image.convert("RGBA")))
-        except faults as error:
-            raise damaged(str(error)) from None
-
-    try:
-        with reader(file.path) as image:
-            shape, grey = (image.height, image.width), image.mode in ("1", "L")
-            across, down = image.info.get("dpi", (0, 0))
-    except faults as error:
-        raise damaged(str(error)) from None
-    _check_fits(shape, f"a {kind} image")
-    mpp: Pair | None = (25_400 / down, 25_400 / across) if down and across else None
-    return Pyramid(kind, [WholeLevel(shape, decode)], mpp, not_brightfield(grey, 8))
+def _read_with_pillow(file: SlideFile, kind: str, level: Level | None = None) -> Pyramid:
+    with pillow.opened(file, kind) as image:
+        shape, grey = (image.height, image.width), image.mode in ("1", "L")
+        across, down = image.info.get("dpi", (0, 0))
+    if level is None:
+        _check_fits(shape, f"a {kind} image")
+        level = WholeLevel(shape, partial(pillow.decode, file, kind))
+    mpp = (25_400 / down, 25_400 / across) if down and across else None
+    return Pyramid(kind, [level], mpp, not_brightfield(grey, 8))
 
 
 def _check_fits(shape: Shape, what: str) -> None:

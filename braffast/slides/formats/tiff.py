@@ -18,10 +18,7 @@ def read(directories: list[Directory]) -> Pyramid:
     pages = [page for page in directories if Tag.WIDTH in page] or directories
     is_aperio = description.startswith("Aperio")
     base = pages[0] if is_aperio else max(pages, key=lambda page: math.prod(page.shape))
-    reductions = base.sub_directories()
-    for page in reductions:
-        page.check_whole()
-    levels = _levels(base, reductions or pages)
+    levels = _levels(base, base.sub_directories() or pages)
     pyramid = Pyramid("TIFF", levels, base.mpp(), page_unsuitable(base))
     if is_aperio:
         aperio.annotate(pyramid, description)

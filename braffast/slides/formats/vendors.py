@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from braffast.slides.codecs import openslide
+from braffast.slides.formats.dicom import open_instances
 from braffast.slides.level import Level, Pair, Pixels, Pyramid, true_downsample
 from braffast.slides.tiff.directory import Directory, Tag
 from braffast.slides.tiff.page import page_level
@@ -15,7 +16,6 @@ from braffast.slides.tiles import TiledLevel
 NAMES = {"dicom": "DICOM", "hamamatsu": "Hamamatsu VMS", "leica": "Leica SCN", "mirax": "MRXS"}
 NAMES |= {"philips": "Philips TIFF", "ventana": "Ventana BIF", "zeiss": "Zeiss CZI"}
 CELL = 512
-CACHE_BYTES = 8 * 2**20
 
 
 def may_own(page: Directory) -> bool:
@@ -34,7 +34,7 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, resources: ExitStack, pages: Sequence[Directory] = ()) -> Pyramid:
-    handle = resources.enter_context(openslide.open_handle(path, CACHE_BYTES))
+    handle = resources.enter_context(openslide.open_handle(path))
     with openslide.library():
         properties = dict(handle.properties)
         vendor = properties["openslide.vendor"]
@@ -43,6 +43,8 @@ def read(path: Path, resources: ExitStack, pages: Sequence[Directory] = ()) -> P
         ]
     if vendor == "philips":
         levels = _own_tiles(levels, pages)
+    if vendor == "dicom":
+        levels = _without_interpolation(levels, path, properties, resources)
     left, top = (int(properties.get(f"openslide.bounds-{axis}", 0)) for axis in "xy")
     mpp = _mpp(properties) or (pages[0].mpp() if pages and vendor != "leica" else None)
     fluorescence = "FLUORESCENCE" in properties.get("mirax.GENERAL.SLIDE_TYPE", "")
@@ -59,7 +61,8 @@ class VendorLevel(TiledLevel):
     """Read in cells on a fixed grid, so that no value depends on the rectangle asked for."""
 
     def __init__(self, handle: openslide.Handle, index: int, vendor: str) -> None:
-        super().__init__(*handle.level_dimensions[index][::-1], (CELL, CELL))
+        width, height = handle.level_dimensions[index]
+        super().__init__(height, width, (CELL, CELL))
         self._handle, self._index = handle, index
         self._stride = stride = handle.level_downsamples[index]
         self.downsample = (stride, stride)
@@ -86,6 +89,25 @@ def _own_tiles(levels: list[Level], pages: Sequence[Directory]) -> list[Level]:
         level.height, level.width = min(level.height, theirs.height), min(level.width, theirs.width)
         level.downsample = theirs.downsample
     return ours
+
+
+def _without_interpolation(
+    levels: list[Level], path: Path, properties: Mapping[str, str], resources: ExitStack
+) -> list[Level]:
+    """Open a DICOM level's own file as a slide, whose first level is never interpolated."""
+    series = properties.get("dicom.SeriesInstanceUID")
+    if not series or not any(level.interpolated for level in levels):
+        return levels
+    alone = [VendorLevel(handle, 0, "dicom") for handle in open_instances(path, series, resources)]
+    for index, level in enumerate(levels):
+        same = [
+            other for other in alone if (other.height, other.width) == (level.height, level.width)
+        ]
+        # A level that is split over files must stay with the reader that joins them.
+        if level.interpolated and len(same) == 1:
+            same[0].downsample = level.downsample
+            levels[index] = same[0]
+    return levels
 
 
 def _mpp(properties: Mapping[str, str]) -> Pair | None:

@@ -28,7 +28,8 @@ def pack_header(first_directory: int, layout: Layout, order: str = "<") -> bytes
 
 def pack_directory(tags: Tags, offset: int, layout: Layout, last: bool, order: str = "<") -> bytes:
     """Lay out a directory at `offset`, then its values. Unless `last`, the next must follow."""
-    counter, word, link = {"classic": "HII", "big": "QQQ", "ndpi": "HIQ"}[layout]
+    counter, word = ("Q", "Q") if layout == "big" else ("H", "I")
+    link = "I" if layout == "classic" else "Q"
     inline = struct.calcsize(order + word)
     high_words = f"{len(tags)}I" if layout == "ndpi" else ""
     values_offset = offset + struct.calcsize(order + counter + link + high_words)
@@ -74,5 +75,5 @@ def _encoded(value: Value, order: str) -> tuple[int, int, bytes]:
         return 4, 1, struct.pack(order + "I", value % 2**32)
     if isinstance(value, float):
         return 5, 1, struct.pack(order + "II", round(value * 1000), 1000)
-    data = value.astype(value.dtype.newbyteorder(order)).tobytes()
+    data = value.astype(order + value.dtype.str[1:]).tobytes()
     return TYPE_CODES[value.dtype.str[1:]], len(value), data

@@ -77,8 +77,8 @@ class Directory:
 
     def __init__(self, file: SlideFile, offset: int, signature: bytes, ndpi: bool) -> None:
         self.file, self.signature = file, signature
-        #: The place in the file's main chain of directories, if it is in it.
-        self.page: int | None = None
+        #: Its `page` in the file's chain of directories, and which `subifd` of that page it is.
+        self.place: dict[str, int] = {}
         self.order = order = "<" if signature.startswith(b"II") else ">"
         big = b"+" in signature
         counter = struct.Struct(order + ("Q" if big else "H"))
@@ -176,7 +176,12 @@ class Directory:
     def sub_directories(self) -> list["Directory"]:
         count = min(self.count(Tag.SUB_DIRECTORIES), 64)
         offsets = self.integers(Tag.SUB_DIRECTORIES, 0, count).tolist() if count else []
-        return [Directory(self.file, at, self.signature, False) for at in offsets if at]
+        offsets = [offset for offset in offsets if offset]
+        found = [Directory(self.file, offset, self.signature, False) for offset in offsets]
+        for index, directory in enumerate(found):
+            directory.place = self.place | {"subifd": index}
+            directory.check_whole()
+        return found
 
     def check_whole(self) -> None:
         """Refuse a file that ends before this image's data does."""
@@ -210,7 +215,7 @@ def read_directories(file: SlideFile) -> list[Directory]:
                 f"it holds more than the limit of {MAX_DIRECTORIES:,} images. Export just one."
             )
         directories[offset] = directory = Directory(file, offset, signature, ndpi)
-        directory.page = len(directories) - 1
+        directory.place = {"page": len(directories) - 1}
         tables += directory.count(directory.data_tags[1])
         if tables > file.size:
             raise damaged("its tile tables overlap")

@@ -1,7 +1,7 @@
 """One TIFF image as a level: its tiles or strips, and the decoder for them."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -16,11 +16,12 @@ from braffast.slides.tiles import TiledLevel
 UNCOMPRESSED, JPEG = 1, 7
 # Uncompressed, LZW, Deflate (two codes), PackBits, WebP.
 LIBVIPS_CODECS = {UNCOMPRESSED, 5, 8, 32946, 32773, 50001}
+ZSTANDARD = 50000
 APERIO_YCBCR, APERIO_RGB = 33003, 33005
 JPEG_2000_CODECS = {APERIO_YCBCR, 33004, APERIO_RGB, 34712}
 OTHER_CODECS = {2: "CCITT", 3: "CCITT", 4: "CCITT", 6: "old-style JPEG", 22610: "JPEG XR"}
 OTHER_CODECS |= {34887: "LERC", 34925: "LZMA", 34933: "PNG", 34934: "JPEG XR"}
-OTHER_CODECS |= {34926: "Zstandard", 50000: "Zstandard", 50002: "JPEG XL", 52546: "JPEG XL"}
+OTHER_CODECS |= {34926: "old-style Zstandard", 50002: "JPEG XL", 52546: "JPEG XL"}
 GREY, RGB, PALETTE, CMYK, YCBCR = 1, 2, 3, 5, 6
 MAX_TILE_PIXELS = 8192**2
 # What a decoder needs to know about a tile, besides its size.
@@ -33,7 +34,7 @@ CODING_TAGS = (
 def page_level(directory: Directory) -> Level:
     """Choose how to read an image, or refuse its codec or colours by name."""
     compression = directory.integer(Tag.COMPRESSION, UNCOMPRESSED)
-    if compression not in {JPEG, *LIBVIPS_CODECS, *JPEG_2000_CODECS}:
+    if compression not in {JPEG, ZSTANDARD, *LIBVIPS_CODECS, *JPEG_2000_CODECS}:
         raise unsupported_codec(compression)
     photometric = directory.integer(Tag.PHOTOMETRIC, RGB)
     if photometric not in {0, GREY, RGB, PALETTE, CMYK, YCBCR}:
@@ -44,7 +45,8 @@ def page_level(directory: Directory) -> Level:
         unit = directory.integer(Tag.TILE_HEIGHT), directory.integer(Tag.TILE_WIDTH)
         return PageLevel(directory, unit)
     if rows * width > SMALL_PIXELS and compression in LIBVIPS_CODECS:
-        return vips.StreamedLevel(height, width, vips.page_loader(directory))
+        load = partial(vips.load, "tiff", directory.file.path, **directory.place)
+        return vips.StreamedLevel(height, width, load)
     return PageLevel(directory, (rows, width))
 
 
@@ -95,14 +97,21 @@ class PageLevel(TiledLevel):
             iter(self._decoder([p for p, ok in zip(pieces, present, strict=True) if ok], tall))
             for pieces in (planes if any(present) else [])
         ]
-        for ok in present:
+        needed_rows = min(tall, self.height - row * self.unit[0])
+        for column, ok in zip(columns, present, strict=True):
             if not ok:
                 yield np.broadcast_to(np.uint8(BACKGROUND), (tall, wide, 3))
-            elif self._planes == 1:
-                yield next(decoded[0])
+                continue
+            # Some writers pad the last tiles to full size, and some do not.
+            needed = needed_rows, min(wide, self.width - column * wide), 3
+            tiles = [next(plane)[: needed[0], : needed[1]] for plane in decoded]
+            if any(tile.shape != needed for tile in tiles):
+                raise damaged("a tile has the wrong size")
+            if self._planes == 1:
+                yield tiles[0]
             else:
-                tile = np.stack([next(plane)[..., 0] for plane in decoded], axis=-1)
-                yield to_rgb(tile, cmyk=self._photometric == CMYK)
+                samples = np.stack([tile[..., 0] for tile in tiles], axis=-1)
+                yield to_rgb(samples, cmyk=self._photometric == CMYK)
 
     def _pieces(self, plane: int, row: int, columns: list[int]) -> list[bytes]:
         first = plane * self._per_plane + row * self._across + columns[0]
@@ -123,7 +132,7 @@ class PageLevel(TiledLevel):
         if self._compression == JPEG:
             tables = self._directory.data(Tag.JPEG_TABLES)
             tiles = jpeg.TileDecoder(tables, self.unit, stored_as_rgb=self._photometric == RGB)
-            return lambda pieces, rows: (tiles.decode(piece, rows) for piece in pieces)
+            return lambda pieces, rows: map(tiles.decode, pieces)
         return self._decode_repacked
 
     def _decode_repacked(self, pieces: list[bytes], rows: int) -> list[Pixels]:
@@ -143,15 +152,21 @@ class PageLevel(TiledLevel):
             tags[Tag.BITS] = shorts(directory.integer(Tag.BITS))
             tags[Tag.SAMPLE_FORMAT] = shorts(directory.integer(Tag.SAMPLE_FORMAT, 1))
             tags.pop(Tag.EXTRA_SAMPLES, None)
+        as_tiles: dict[Tag, Value] = {Tag.TILE_WIDTH: wide, Tag.TILE_HEIGHT: rows}
         if self._compression in JPEG_2000_CODECS:
+            form = directory.integer(Tag.SAMPLES, 1), directory.integer(Tag.BITS, 1), self._planes
+            if form != (3, 8, 1):
+                raise unsupported("JPEG 2000 tiles that are not interleaved 8-bit colour")
             aperio = directory.text(Tag.DESCRIPTION).startswith("Aperio")
             ycbcr = self._photometric == YCBCR or (aperio and self._compression == APERIO_YCBCR)
-            tags |= {Tag.TILE_WIDTH: wide, Tag.TILE_HEIGHT: rows, Tag.DESCRIPTION: "Aperio"}
+            tags |= as_tiles | {Tag.DESCRIPTION: "Aperio"}
             tags[Tag.COMPRESSION] = shorts(APERIO_YCBCR if ycbcr else APERIO_RGB)
             tags[Tag.PLANAR] = shorts(1)
             # Some writers wrap each codestream in JP2 boxes.
             pieces = [piece[max(piece.find(b"\xff\x4f\xff\x51"), 0) :] for piece in pieces]
             pixels = openslide.decode_tiff(pack_image(tags, pieces))
+        elif self._compression == ZSTANDARD:
+            pixels = openslide.decode_tiff(pack_image(tags | as_tiles, pieces, directory.order))
         else:
             tags[Tag.ROWS_PER_STRIP] = rows
             pixels = vips.decode_tiff(pack_image(tags, pieces, directory.order))
