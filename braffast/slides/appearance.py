@@ -22,9 +22,9 @@ BLACK = 203
 
 FLAT_RANGE = 3
 LEAST_DEPTH = 10
-# Glass may have any tint up to the first chroma, and up to the second if there is darker tissue.
-GLASS_CHROMA = 16
-TINTED_GLASS_CHROMA = 32
+GLASS_CHROMA = 32
+# An even pink of more chroma than this is glass only if there is darker tissue on it.
+PINK_GLASS_CHROMA = 18
 GLASS_SPREAD = 20
 ABOVE_GLASS = 8
 NEEDS_COLOUR = "Give an 8-bit colour brightfield scan of an H&E section."
@@ -41,7 +41,7 @@ class Survey:
 
     def __init__(self) -> None:
         self._samples = self._dark = self._light = self._coloured = self._grey = 0
-        # Flat, pale patches by depth: nearly colourless ones, then tinted ones.
+        # Flat, pale patches by depth: those that can only be glass, then the pink ones.
         self._glass = np.zeros((2, MAX_DEPTH + 1), np.int64)
         self._looks = np.zeros(256, np.int64)
 
@@ -57,7 +57,7 @@ class Survey:
         flat = (samples.max(axis=1) - samples.min(axis=1)).max(axis=0) <= FLAT_RANGE
 
         stain = np.minimum(depth, MAX_DEPTH) * coloured
-        look = np.maximum(_exceeded_by_most(stain), (stain.max(axis=0) >= 2 * LEAST_DEPTH) & ~flat)
+        look = np.maximum(_reached_by_most(stain), (stain.max(axis=0) >= 2 * LEAST_DEPTH) & ~flat)
         look += flat * np.uint8(FLAT)
         look[_count(red) * 4 >= count] = RED
         inked = _count(ink) * 4 >= count
@@ -65,8 +65,9 @@ class Survey:
         look[_count(dark) * 2 >= count] = BLACK
 
         tint, deepest = chroma.max(axis=0), depth.max(axis=0)
-        pale = flat & (tint <= TINTED_GLASS_CHROMA) & (deepest <= MAX_DEPTH)
-        bins = deepest + (tint > GLASS_CHROMA) * np.uint8(MAX_DEPTH + 1)
+        pale = flat & (tint <= GLASS_CHROMA) & (deepest <= MAX_DEPTH)
+        pink = (tint > PINK_GLASS_CHROMA) & (samples[1] == low).all(axis=0)
+        bins = deepest + pink * np.uint8(MAX_DEPTH + 1)
         self._glass += np.bincount(bins[pale], minlength=self._glass.size).reshape(2, -1)
         self._looks += np.bincount(look.ravel(), minlength=256)
         self._samples += high.size
@@ -84,9 +85,11 @@ class Survey:
         if not self._looks[stained].any():
             stained = self._deeper_than_glass(self._glass[0])
         total = self._looks.sum()
-        # A picture filled with blue or green texture is another stain, not a pen mark.
-        if self._looks[INK] > total / 3 and self._glass.sum() < total / 10:
-            stained[[INK, FLAT_INK]] = True
+        # A picture without glass that is filled with blue, green or faint texture is of
+        # something, if not of H&E. The model says so, with more to go on.
+        if self._glass.sum() < total / 10:
+            stained[[INK, FLAT_INK]] = self._looks[INK] > total / 3
+            stained[TRACE] = self._looks[TRACE] > total / 2
         return stained
 
     def count(self, looks: NDArray[np.bool_]) -> int:
@@ -134,7 +137,7 @@ def _pen_colours(
         (vivid & (30 * (r - g) < span)) | ((3 * span > top) & (3 * (g - r) > span))
     )
     green = clear & (g == top)
-    yellow = clear & (r == top) & (r > 200) & (4 * (g - b) > 3 * span)
+    yellow = clear & (span > 40) & (r == top) & (4 * (g - b) > 3 * span)
     return red, blue | green | yellow
 
 
@@ -142,7 +145,7 @@ def _count(flags: NDArray[np.bool_]) -> NDArray[np.uint8]:
     return flags.view(np.uint8).sum(axis=0, dtype=np.uint8)
 
 
-def _exceeded_by_most(values: NDArray[np.uint8]) -> NDArray[np.uint8]:
+def _reached_by_most(values: NDArray[np.uint8]) -> NDArray[np.uint8]:
     """The largest value under 128 that more than half the samples reach, found bit by bit."""
     found = np.zeros(values.shape[1:], np.uint8)
     for bit in (64, 32, 16, 8, 4, 2, 1):

@@ -78,6 +78,7 @@ def patch_samples(
                 band = down[start : start + step]
                 place = slice(band.start, band.stop), slice(across.start, across.stop)
                 yield place, _gather(pixels, ys[start : start + step] - y0, xs - x0)
+            del pixels  # before the next block is decoded
 
 
 def _places(patches: int, side: int, ratio: float, size: int) -> NDArray[np.intp]:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from braffast.slides.slide import Slide
 
-# This many textured, stained patches settle that an outline holds tissue.
+# This many stained patches settle that an outline holds tissue.
 ENOUGH_TISSUE = 8
 
 

@@ -30,6 +30,7 @@ Kinds = NDArray[np.uint8]
 LARGEST_HOLE_UM2 = 250_000
 # Specks of dust, and dots of pigment in tissue, in patches.
 LARGEST_SPECK = 2
+LARGEST_FRINGE = 64
 # On an image of fewer patches than this, a speck may be all the tissue there is.
 SMALL_FIELD = 256
 
@@ -72,17 +73,8 @@ def _kinds(stained: NDArray[np.bool_]) -> Kinds:
 def _settle_red(grid: Kinds) -> None:
     """Blood and red pen have one colour, but blood lies in tissue and pen mostly on glass."""
     red = Components(grid, _only(BLOOD_OR_PEN))
-    rows, columns = grid.shape
-    vote = np.zeros(256)
-    vote[TISSUE], vote[[GLASS, FAINT]] = 1, -1
-    votes = np.zeros(len(red.sizes))
-    for cells, group in red.cells(red.sizes > 0):
-        row, column = np.divmod(cells, columns)
-        # Two patches away as well, since the soft edge of a red line is pink.
-        for step in (-2, -1, 1, 2):
-            beside = vote[grid[np.clip(row + step, 0, rows - 1), column]]
-            beside += vote[grid[row, np.clip(column + step, 0, columns - 1)]]
-            votes += np.bincount(group, beside, len(votes))
+    # Two patches away as well, since the soft edge of a red line is pink.
+    votes = _neighbour_votes(grid, red, red.sizes > 0, {TISSUE: 1, GLASS: -2, FAINT: -2}, reach=2)
     red.paint(grid, votes >= 0, TISSUE)
     red.paint(grid, votes < 0, MARK)
 
@@ -92,7 +84,10 @@ def _drop_specks(grid: Kinds) -> None:
     marks.paint(grid, marks.sizes <= LARGEST_SPECK, FAINT)
     if grid.size >= SMALL_FIELD:
         tissue = Components(grid, _only(TISSUE))
-        tissue.paint(grid, tissue.sizes <= LARGEST_SPECK, FAINT)
+        # Where ink runs thin it can pass for stain, but not for a piece of tissue.
+        small = tissue.sizes <= LARGEST_FRINGE
+        fringe = _neighbour_votes(grid, tissue, small, {MARK: 2}, reach=1) >= tissue.sizes
+        tissue.paint(grid, fringe | (tissue.sizes <= LARGEST_SPECK), FAINT)
 
 
 def _fill_holes(grid: Kinds, largest: float) -> None:
@@ -106,6 +101,22 @@ def _fill_holes(grid: Kinds, largest: float) -> None:
     # A gap at the image's edge is a lumen that was cut, unless it is a stretch of bare glass.
     cut_lumen = (bare < gaps.sizes / 2) | (gaps.sizes <= min(grid.size / 10, 4))
     gaps.paint(grid, small & (marked == 0) & (~gaps.at_edge | cut_lumen), TISSUE)
+
+
+def _neighbour_votes(
+    grid: Kinds, parts: Components, groups: NDArray[np.bool_], votes: dict[int, int], reach: int
+) -> NDArray[np.float64]:
+    """Total, for each of these groups, the votes of the patches beside, above and below its own."""
+    rows, columns = grid.shape
+    vote = np.array([votes.get(kind, 0) for kind in range(MARK + 1)])
+    totals = np.zeros(len(groups))
+    for cells, group in parts.cells(groups):
+        row, column = np.divmod(cells, columns)
+        for step in (*range(-reach, 0), *range(1, reach + 1)):
+            beside = vote[grid[np.clip(row + step, 0, rows - 1), column]]
+            beside += vote[grid[row, np.clip(column + step, 0, columns - 1)]]
+            totals += np.bincount(group, beside, len(totals))
+    return totals
 
 
 def _only(kind: int) -> NDArray[np.bool_]:
