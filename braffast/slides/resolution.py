@@ -1,10 +1,13 @@
 """Which resolution to believe, and which level to read for a given one."""
 
 from collections.abc import Sequence
-from numbers import Real
+
+import numpy as np
 
 from braffast.slides.level import Level, Pair
 from braffast.slides.source import UnreadableError
+
+Number = int | float | np.integer | np.floating
 
 WORKING_MPP = 1.82
 SAME_WITHIN = 0.02
@@ -27,8 +30,8 @@ def checked_mpp(mpp: object, name: str = "mpp") -> Pair:
     """Check a resolution given by the user: one number, or (y, x)."""
     pair = tuple(mpp) if isinstance(mpp, tuple | list) else (mpp, mpp)
     low, high = ACCEPTED_MPP
-    numbers = [float(v) for v in pair if isinstance(v, Real) and not isinstance(v, bool)]
-    if len(pair) != 2 or len(numbers) != 2 or not all(low <= v <= high for v in numbers):
+    numbers = [float(v) for v in pair if isinstance(v, Number) and low <= v <= high]
+    if isinstance(mpp, bool) or not len(pair) == len(numbers) == 2:
         raise UnreadableError(
             f"{name} must be a resolution in µm per pixel, from {low:g} to {high:g}, not {mpp!r}. "
             "A 20× scan has about 0.5."

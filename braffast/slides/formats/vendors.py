@@ -100,9 +100,7 @@ def _without_interpolation(
         return levels
     alone = [VendorLevel(handle, 0, "dicom") for handle in open_instances(path, series, resources)]
     for index, level in enumerate(levels):
-        same = [
-            other for other in alone if (other.height, other.width) == (level.height, level.width)
-        ]
+        same = [one for one in alone if (one.height, one.width) == (level.height, level.width)]
         # A level that is split over files must stay with the reader that joins them.
         if level.interpolated and len(same) == 1:
             same[0].downsample = level.downsample

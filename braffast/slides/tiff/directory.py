@@ -100,7 +100,8 @@ class Directory:
         records = record.iter_unpack(table[: -link.size])
         for (tag, kind, length, value), high in zip(records, high_words, strict=True):
             offset += record.size
-            if kind in NUMBER_TYPES and length:
+            # Of two tags with one code, the first counts, as in libtiff.
+            if kind in NUMBER_TYPES and length and tag not in self._entries:
                 dtype = np.dtype(order + NUMBER_TYPES[kind])
                 size = length * dtype.itemsize
                 place = offset - inline if size <= inline else value + (high << 32)

@@ -152,6 +152,8 @@ class PageLevel(TiledLevel):
             tags[Tag.BITS] = shorts(directory.integer(Tag.BITS))
             tags[Tag.SAMPLE_FORMAT] = shorts(directory.integer(Tag.SAMPLE_FORMAT, 1))
             tags.pop(Tag.EXTRA_SAMPLES, None)
+        # OpenSlide opens no big-endian classic TIFF, and 8-bit samples have no byte order.
+        order = directory.order if directory.integer(Tag.BITS, 1) > 8 else "<"
         as_tiles: dict[Tag, Value] = {Tag.TILE_WIDTH: wide, Tag.TILE_HEIGHT: rows}
         if self._compression in JPEG_2000_CODECS:
             form = directory.integer(Tag.SAMPLES, 1), directory.integer(Tag.BITS, 1), self._planes
@@ -166,8 +168,8 @@ class PageLevel(TiledLevel):
             pieces = [piece[max(piece.find(b"\xff\x4f\xff\x51"), 0) :] for piece in pieces]
             pixels = openslide.decode_tiff(pack_image(tags, pieces))
         elif self._compression == ZSTANDARD:
-            pixels = openslide.decode_tiff(pack_image(tags | as_tiles, pieces, directory.order))
+            pixels = openslide.decode_tiff(pack_image(tags | as_tiles, pieces, order))
         else:
             tags[Tag.ROWS_PER_STRIP] = rows
-            pixels = vips.decode_tiff(pack_image(tags, pieces, directory.order))
+            pixels = vips.decode_tiff(pack_image(tags, pieces, order))
         return [tile.copy() for tile in np.split(pixels, len(pieces))]
