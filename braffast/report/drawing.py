@@ -46,7 +46,7 @@ def add_legend(axes: Axes, columns: int = 1) -> None:
     )
 
 
-def drawable(text: str, otherwise: str, longest: int = 22) -> str:
+def drawable(text: str, otherwise: str, longest: int) -> str:
     """Give a user's name for a figure, unless it would not fit or the font lacks its letters."""
     font = get_font(findfont(FontProperties(family=[FONT])))
     fits = len(text) <= longest and all(font.get_char_index(ord(letter)) for letter in text)

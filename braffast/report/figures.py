@@ -13,6 +13,7 @@ from braffast.learn.clinical import Known, follow_up, known_values
 from braffast.learn.clinical_columns import ClinicalColumns
 from braffast.learn.performance import Result, counts_down_the_ranking
 from braffast.report.drawing import INK, MUTED, NEGATIVE, POSITIVE, add_legend, drawable, new_axes
+from braffast.report.wording import class_names
 
 Classes = tuple[str, str]
 
@@ -20,10 +21,7 @@ Classes = tuple[str, str]
 def plots(slides: Cases, columns: ClinicalColumns, metrics: Result) -> Iterator[tuple[str, Axes]]:
     """Give each plot that has something to show, by name."""
     cases = slides.counted()
-    classes = (
-        drawable(metrics["positive_class"], "positive", 16),
-        drawable(metrics["negative_class"], "negative", 16),
-    )
+    classes = drawn_classes(metrics)
     yield "roc", _roc(cases, metrics)
     yield "precision-recall", _precision_recall(cases, metrics)
     yield "calibration", _calibration(metrics)
@@ -35,8 +33,13 @@ def plots(slides: Cases, columns: ClinicalColumns, metrics: Result) -> Iterator[
         yield "molecular-score", _molecular_score(known, columns.score.name, classes)
     for number, (time, event) in enumerate(columns.survival, 1):
         times, events, calls = follow_up(slides, time, event)
-        if times.any():
+        if times.any() and events.any():
             yield f"survival-{number}", _survival(times, events, calls, time.name, classes)
+
+
+def drawn_classes(metrics: Result) -> Classes:
+    positive, negative = (drawable(name, "", 18) for name in class_names(metrics))
+    return (positive, negative) if positive and negative else ("positive", "negative")
 
 
 def _unit_square(x_label: str, y_label: str) -> Axes:
@@ -103,17 +106,19 @@ def _scores(cases: Cases, classes: Classes) -> Axes:
         (~cases.labels, classes[1], NEGATIVE, -1),
     ):
         places, counts = np.unique(bars[side], return_counts=True)
-        axes.bar((places - 0.5) * width, sense * counts, width * 0.9, color=colour, label=name)
+        axes.bar(
+            (places - 0.5) * width, sense * counts, width * 0.9, color=colour, label=f"Truly {name}"
+        )
     axes.axhline(0, color=MUTED, linewidth=0.8)
     axes.axvline(0, color=INK, linewidth=1, linestyle="--")
     axes.yaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.yaxis.set_major_formatter(lambda count, _: f"{abs(count):.0f}")
-    add_legend(axes, 2 if len("".join(classes)) < 23 else 1)
+    add_legend(axes, 2 if len("".join(classes)) < 13 else 1)
     return axes
 
 
 def _permutations(metrics: Result) -> Axes:
-    axes = new_axes("AUC", "Runs", height=2.6)
+    axes = new_axes("AUC", "Runs", 4.4, 2.5)
     aucs = metrics["permutations"]["aucs"]
     axes.hist(aucs, 40, range=(0, 1), color=MUTED, label="Shuffled")
     axes.axvline(metrics["auc"], color=POSITIVE, linewidth=2, label="True labels")
@@ -133,12 +138,14 @@ def _molecular_score(known: Known, name: str, classes: Classes) -> Axes:
         (~cases.labels, classes[1], NEGATIVE, "o"),
     ):
         points = known.values[side], margins[side]
-        axes.scatter(*points, size, colour, marker=marker, linewidths=0, alpha=0.85, label=label)
+        axes.scatter(
+            *points, size, colour, marker=marker, linewidths=0, alpha=0.85, label=f"Truly {label}"
+        )
     wrong = cases.calls != cases.labels
     points = known.values[wrong], margins[wrong]
     axes.scatter(*points, size * 3.2, "none", edgecolors=INK, linewidths=0.7, label="Wrong call")
     axes.xaxis.set_major_locator(MaxNLocator(5))
-    add_legend(axes, 3 if len("".join(classes)) < 21 else 2)
+    add_legend(axes, 2)
     return axes
 
 

@@ -13,10 +13,10 @@ from braffast.learn.performance import Result
 from braffast.model.maps import PATCH, encode
 from braffast.report import wording
 from braffast.report.drawing import rendered
-from braffast.report.figures import plots
+from braffast.report.figures import drawn_classes, plots
 from braffast.report.folder import FIGURES
 from braffast.report.metrics import shown_name, telling_slides
-from braffast.report.pictures import Image, Pictures, contact_sheet, read_pictures
+from braffast.report.pictures import Image, Pictures, contact_sheet, map_sheet, read_pictures
 
 
 def report_files(
@@ -44,6 +44,7 @@ def report_files(
             sheet = rendered(contact_sheet(nearest), "png", synthetic)
             files[f"{FIGURES}/codewords-{sense}.png"] = sheet
 
+    positive, negative = wording.class_names(metrics)
     maps: list[Result] = []
     for kind, indices in telling_slides(slides).items():
         for index in (index for index in indices if index in pictures.maps):
@@ -53,18 +54,22 @@ def report_files(
                 {
                     "kind": kind,
                     "name": names[index],
-                    "truth": cohort.positive if slides.labels[index] else cohort.negative,
+                    "truth": positive if slides.labels[index] else negative,
                     "probability": prediction.probability,
                     "reason": prediction.reason,
                     "plain": plain,
                     "painted": painted,
                 }
             )
-            files[f"{FIGURES}/map-{len(maps)}.png"] = encode(painted, ".png")
+            files[f"{FIGURES}/map-{len(maps)}.png"] = rendered(
+                map_sheet(plain, painted, drawn_classes(metrics)), "png", synthetic
+            )
 
     recipe = held_out.recipe
     page = _template().render(
         m=metrics,
+        pos=positive,
+        neg=negative,
         verdict=wording.verdict(metrics),
         cautions=list(wording.cautions(metrics)),
         plots={name: _data_address("svg+xml", svg) for name, svg in svgs.items()},
@@ -72,6 +77,7 @@ def report_files(
         maps=maps,
         unreadable=[names[index] for index in pictures.unreadable],
         window_microns=round(held_out.predictions[0].windows.size * PATCH * recipe.mpp),
+        textured=recipe.textured,
         method=recipe.method_text(),
     )
     return {**files, "report.html": page.encode(errors="replace")}
@@ -99,14 +105,13 @@ def _template() -> jinja2.Template:
         loader=jinja2.PackageLoader("braffast.report", "."),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters.update(
         decimal=wording.decimal,
         percent=wording.percent,
         interval=wording.interval,
-        p_value=wording.p_value,
+        p_value=lambda p: wording.p_value(p).replace(" ", "\N{NO-BREAK SPACE}"),
         counted=wording.counted,
         jpeg=_jpeg_address,
     )

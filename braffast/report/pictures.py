@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from braffast.errors import BraffastError
 from braffast.learn.codewords import Example, Survey
 from braffast.model.maps import PATCH, paint, patch_lean, thumbnail
-from braffast.report.drawing import INK, new_figure
+from braffast.report.drawing import INK, NEGATIVE, POSITIVE, add_legend, new_figure
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -71,6 +71,19 @@ def contact_sheet(windows: dict[int, Image]) -> Axes:
         axes.imshow(pixels, extent=(left, left + width, top + height, top), origin="upper")
         axes.text(left, top - 0.04, str(codeword), color=INK, fontsize=9)
     axes.set(xlim=(0, columns * across - 0.06), ylim=(rows * down - 0.24, -0.18))
+    axes.set_axis_off()
+    return axes
+
+
+def map_sheet(plain: Image, painted: Image, classes: tuple[str, str]) -> Axes:
+    """Put a thumbnail beside its map, under a key."""
+    gap = np.full((len(plain), max(plain.shape[1] // 50, 1), 3), 255, np.uint8)
+    both = np.hstack([plain, gap, painted])
+    axes = new_figure(8, min(8 * len(both) / both.shape[1], 6) + 0.6).add_subplot()
+    axes.imshow(both, origin="upper")
+    for name, colour in zip(classes, (POSITIVE, NEGATIVE), strict=True):
+        axes.plot([], [], "s", color=colour, markersize=9, label=f"Commoner in {name}")
+    add_legend(axes, 2)
     axes.set_axis_off()
     return axes
 

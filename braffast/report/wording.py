@@ -1,5 +1,6 @@
 """Numbers as the report prints them, and the sentences that it and the command share."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from braffast.learn.performance import Result
@@ -33,9 +34,17 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def class_names(metrics: Result) -> tuple[str, str]:
+    """Give names that make sense in a sentence: "msi = 1" and not "1"."""
+    names = metrics["positive_class"], metrics["negative_class"]
+    if not any(re.fullmatch(r"[\W\d]+|yes|no|y|n|true|false", name, re.I) for name in names):
+        return names
+    return f"{metrics['label']} = {names[0]}", f"{metrics['label']} = {names[1]}"
+
+
 def verdict(metrics: Result) -> str:
     """Give the answer in one sentence."""
-    pair = f"{metrics['positive_class']} from {metrics['negative_class']}"
+    pair = " from ".join(class_names(metrics))
     shuffled = metrics["permutations"]
     # Under 19 shuffles no p-value can reach 0.05, so it is no evidence either way.
     doubted = shuffled and len(shuffled["aucs"]) >= 19 and shuffled["p"] > 0.05
@@ -47,10 +56,11 @@ def verdict(metrics: Result) -> str:
 
 def cautions(metrics: Result) -> Iterator[str]:
     """Give what a reader should know before trusting the headline."""
-    fewest, side = min((metrics[f"{side}_patients"], side) for side in ("positive", "negative"))
+    sizes = metrics["positive_patients"], metrics["negative_patients"]
+    fewest, name = min(zip(sizes, class_names(metrics), strict=True))
     if fewest < _FEW_PATIENTS:
         yield (
-            f"The class {metrics[f'{side}_class']} has only {counted(fewest, 'patient')}, "
+            f"The class {name} has only {counted(fewest, 'patient')}, "
             "so every figure here is rough."
         )
     if metrics["auc_interval"][0] == metrics["auc_interval"][1]:
