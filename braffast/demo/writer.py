@@ -21,8 +21,8 @@ from braffast.slides.tiff.build import (
     pack_header,
     shorts,
 )
+from braffast.slides.tiff.coding import JPEG, YCBCR
 from braffast.slides.tiff.directory import Tag
-from braffast.slides.tiff.page import JPEG, YCBCR
 
 SUBSAMPLING = {"444": (1, 1), "422": (2, 1), "420": (2, 2)}
 CENTIMETRE = 3

@@ -67,7 +67,7 @@ def test_settings_memory_and_open_files_stay_as_they_were(run):
     script = """
 import pyvips
 pyvips.cache_set_max(77), pyvips.concurrency_set(3)
-for path in SMALL:
+for path in SMALL + OTHERS[:2]:
     read(path)
 assert pyvips.cache_get_size() == 0
 for path in OTHERS * 4:
@@ -92,7 +92,7 @@ in_child(lambda: [read(path) for path in SMALL + OTHERS] == expected)
     assert run(script) == (0, "")
 
 
-def test_a_child_forked_in_the_middle_of_a_read_is_refused(run):
+def test_a_child_forked_between_reads_goes_on_but_during_one_is_refused(run):
     script = """
 from braffast.slides.fork_guard import in_library
 
@@ -104,7 +104,10 @@ def refused(action):
 
 slide = open_slide("large.jpg", 1.82)
 slide.read(region=(0, 0, 8, 8))
-in_child(lambda: refused(lambda: slide.read(region=(900, 0, 8, 8))))
+expected = open_slide("large.jpg", 1.82).read()[900:]
+further = lambda: (slide.read(region=(900, 0, *expected.shape[:2])) == expected).all()
+in_child(further)
+assert further()
 with in_library():
     in_child(lambda: refused(lambda: read("lzw.tif")) and read("a.tif"))
 """

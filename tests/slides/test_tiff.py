@@ -1,3 +1,5 @@
+import os
+
 import imagecodecs
 import numpy as np
 import pytest
@@ -64,7 +66,7 @@ def test_aperio_jpeg_2000_equals_openslides(path, code):
         {},
         {"compression": "lzw", "predictor": True},
         {"compression": "zlib", "byteorder": ">"},
-        {"compression": "deflate"},
+        {"compression": "deflate", "predictor": True},
         {"compression": "packbits"},
         {"compression": "zstd", "predictor": True, "byteorder": ">"},
         {"compression": "webp"},
@@ -98,6 +100,16 @@ def test_one_huge_strip_is_streamed_despite_unknown_tags(path, compression):
     with open_slide(path, 1.82) as slide:
         assert slide.view().sequential
         np.testing.assert_array_equal(slide.read(), pixels)
+    overwrite(path, "StripByteCounts", lambda sizes: sizes[0] // 2)
+    os.truncate(path, path.stat().st_size * 3 // 4)
+    with pytest.raises(BraffastError, match="damaged"):
+        read(path)
+
+
+def test_lzw_strips_wider_than_openslide_allows(path):
+    pixels = np.tile(PIXELS[:6], (1, 110, 1))
+    tifffile.imwrite(path, pixels, rowsperstrip=4, compression="lzw")
+    np.testing.assert_array_equal(read(path), pixels)
 
 
 @pytest.mark.parametrize(("compression", "name"), [("jpegxl", "JPEG XL"), ("lzma", "LZMA")])
@@ -157,9 +169,10 @@ def test_transparent_pixels_are_background(path, kind):
     np.testing.assert_array_equal(found[40:], PIXELS[40:])
 
 
-def test_palette(path):
+@pytest.mark.parametrize("compression", [None, "lzw"])
+def test_palette(path, compression):
     colours = np.random.default_rng(0).integers(0, 256, (3, 256), np.uint16)
-    tifffile.imwrite(path, PIXELS[..., 0], colormap=colours * 257)
+    tifffile.imwrite(path, PIXELS[..., 0], colormap=colours * 257, compression=compression)
     np.testing.assert_array_equal(read(path), colours.T[PIXELS[..., 0]])
 
 
@@ -169,6 +182,8 @@ def test_palette(path):
         (PIXELS[..., 0], {}, "a greyscale image"),
         (PIXELS[..., 0], {"compression": "jpeg"}, "a greyscale image"),
         (PIXELS * np.uint16(257), {"byteorder": ">"}, "a 16-bit image"),
+        (PIXELS * np.uint16(257), {"compression": "lzw", "byteorder": ">"}, "a 16-bit image"),
+        (PIXELS * np.uint16(257), {"compression": "zlib", "predictor": True}, "a 16-bit image"),
         (PIXELS[..., 0] * np.uint16(257), {}, "a 16-bit greyscale image"),
         (PIXELS / np.float32(255), {"photometric": "rgb"}, "a 32-bit image"),
         (PIXELS.transpose(2, 0, 1), {"photometric": "minisblack", "ome": True}, "fluorescence"),

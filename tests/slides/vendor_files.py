@@ -97,7 +97,7 @@ IMAGE_FILL_COLOR_BGR=16777215\nDIGITIZER_WIDTH={TILE}\nDIGITIZER_HEIGHT={TILE}\n
     (folder / "mirax" / "Slidedat.ini").write_text(settings)
     (folder / "mirax" / "Index.dat").write_bytes(index)
     (folder / "mirax" / "Data0000.dat").write_bytes(data)
-    (folder / "mirax.mrxs").write_bytes(imagecodecs.jpeg8_encode(levels[-1]))
+    (folder / "mirax.mrxs").write_bytes(imagecodecs.jpeg8_encode(levels[-1][:64, :64].copy()))
     return folder / "mirax.mrxs"
 
 

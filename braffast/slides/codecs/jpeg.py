@@ -78,14 +78,14 @@ def check(stream: bytes) -> None:
 class TileDecoder:
     """Decodes a TIFF's tiles, which leave their tables and colour space to the directory."""
 
-    def __init__(self, tables: bytes, shape: Shape, stored_as_rgb: bool) -> None:
+    def __init__(self, tables: bytes, stored_as_rgb: bool) -> None:
         self._tables = tables.removeprefix(START).rstrip(b"\0").removesuffix(END)
-        self._shape, self._stored_as_rgb = shape, stored_as_rgb
+        self._stored_as_rgb = stored_as_rgb
 
-    def decode(self, piece: bytes) -> Pixels:
+    def decode(self, piece: bytes, shape: Shape) -> Pixels:
         if not piece.startswith(START):
             raise damaged("a tile is not JPEG data")
         # A stream's own JFIF or Adobe segment overrules ours. Nobody subsamples RGB.
         rgb = self._stored_as_rgb and parse_header(piece).mcu == (8, 8)
         stream = b"".join((START, ADOBE, b"\0" if rgb else b"\1", self._tables, piece[2:]))
-        return decode(stream, self._shape)
+        return decode(stream, shape)

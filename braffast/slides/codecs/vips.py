@@ -26,6 +26,8 @@ Loader = Callable[[], Image]
 
 MAX_STREAMED_WIDTH = 500_000
 FETCH_PIXELS = 2**18
+# Loaders decode this many rows, or a divisor of it, at a time.
+LOADER_ROWS = 16
 SAMPLE_TYPES = {"uchar": "u1", "char": "i1", "ushort": "u2", "short": "i2", "uint": "u4"}
 SAMPLE_TYPES |= {"int": "i4", "float": "f4", "double": "f8"}
 
@@ -65,16 +67,14 @@ def fetch(image: Image, top: int, rows: int) -> Pixels:
     with libvips() as pyvips:
         if image.format not in SAMPLE_TYPES:
             raise unsupported(f"samples of type {image.format}")
-        data = pyvips.Region.new(image).fetch(0, top, image.width, rows)
+        try:
+            data = pyvips.Region.new(image).fetch(0, top, image.width, rows)
+        finally:
+            # Frees the loader's spare rows and closes its file; libvips' cache would keep both.
+            if minimise := _minimise_all():
+                minimise(ctypes.c_void_p(int(pyvips.ffi.cast("size_t", image.pointer))))
         samples = np.frombuffer(data, SAMPLE_TYPES[image.format]).reshape(rows, image.width, -1)
         return to_rgb(samples, cmyk=image.interpretation == "cmyk")
-
-
-def release(image: Image) -> None:
-    """Free a loader's rows and close its file, which libvips' cache would otherwise keep."""
-    with libvips() as pyvips:
-        if minimise := _minimise_all():
-            minimise(ctypes.c_void_p(int(pyvips.ffi.cast("size_t", image.pointer))))
 
 
 @cache
@@ -88,10 +88,7 @@ def _minimise_all() -> Any:
 
 def decode_tiff(data: bytes) -> Pixels:
     image = load("tiff", data)
-    try:
-        return fetch(image, 0, image.height)
-    finally:
-        release(image)
+    return fetch(image, 0, image.height)
 
 
 class StreamedLevel(Level):
@@ -103,20 +100,17 @@ class StreamedLevel(Level):
             raise unsupported(f"an image without tiles that is over {MAX_STREAMED_WIDTH:,} px wide")
         self._loader = loader
         self.sequential = height * width > SMALL_PIXELS
-        self._step = max(FETCH_PIXELS // width, 8) if self.sequential else height
+        self._step = (
+            max(FETCH_PIXELS // width // LOADER_ROWS, 1) * LOADER_ROWS
+            if self.sequential
+            else height
+        )
         self._lock = threading.Lock()
         self._closed = False
-        self._image: Image = None
-        self._process = os.getpid()
         self._rewind()
 
-    def _drop_image(self) -> None:
-        image, self._image = self._image, None
-        if image is not None and self._process == os.getpid():
-            release(image)
-
     def _rewind(self) -> None:
-        self._drop_image()
+        self._image: Image = None
         self._top, self._rows = 0, np.empty((0, self.width, 3), np.uint8)
 
     def fill(self, out: Pixels, top: int, left: int) -> None:
@@ -136,19 +130,14 @@ class StreamedLevel(Level):
 
     def _advance(self) -> None:
         if self._image is None:
-            self._image, self._process = self._loader(), os.getpid()
+            self._image = self._loader()
             if (self._image.height, self._image.width) != (self.height, self.width):
                 raise damaged("its size is not the one stated when it was opened")
-        elif self._process != os.getpid():
-            raise UnreadableError(
-                "it was being read before this process was forked, and both processes would "
-                "move one file position. Open the slide again in this process."
-            )
         top = self._top + len(self._rows)
         rows = min(self._step, self.height - top)
         self._top, self._rows = top, fetch(self._image, top, rows)
         if top + rows == self.height:
-            self._drop_image()
+            self._image = None
 
     def close(self) -> None:
         self._closed = True

@@ -3,12 +3,13 @@
 import math
 
 from braffast.slides.codecs import jpeg
+from braffast.slides.codecs.pixels import not_brightfield
 from braffast.slides.codecs.restarts import RestartLevel, Starts, interval_shape
 from braffast.slides.formats.plain import jpeg_level
 from braffast.slides.level import Level, Pyramid, stack_levels
 from braffast.slides.source import damaged
+from braffast.slides.tiff.coding import JPEG, unsupported_codec
 from braffast.slides.tiff.directory import Directory, Tag
-from braffast.slides.tiff.page import JPEG, page_unsuitable, unsupported_codec
 
 HEADER_BYTES = 2**16
 
@@ -27,7 +28,7 @@ def read(directories: list[Directory]) -> Pyramid:
         "Hamamatsu NDPI",
         levels,
         base.mpp(),
-        _fluorescence(base) or page_unsuitable(base),
+        _unsuitable(base),
         centre if all(map(math.isfinite, centre)) else None,
     )
 
@@ -36,10 +37,10 @@ def _plane(page: Directory) -> int:
     return page.integer(Tag.NDPI_FOCAL_PLANE, 0)
 
 
-def _fluorescence(page: Directory) -> str | None:
+def _unsuitable(page: Directory) -> str | None:
     filter_set = "".join(filter(str.isprintable, page.text(Tag.NDPI_FILTER_SET)[:40]))
     if not filter_set or "bright" in filter_set.lower():
-        return None
+        return not_brightfield(grey=page.integer(Tag.SAMPLES, 3) == 1, bits=8)
     return f"a fluorescence scan (filter set {filter_set})"
 
 

@@ -5,8 +5,9 @@ import re
 
 from braffast.slides.formats import aperio, ome
 from braffast.slides.level import Level, Pyramid, stack_levels, true_downsample
+from braffast.slides.tiff.coding import Coding
 from braffast.slides.tiff.directory import Directory, Tag
-from braffast.slides.tiff.page import page_level, page_unsuitable
+from braffast.slides.tiff.page import page_level
 
 REDUCED, MASK = 1, 4
 IMAGEJ_UNITS = {"micron": 1.0, "microns": 1.0, "um": 1.0, "\\u00B5m": 1.0, "µm": 1.0}
@@ -19,7 +20,7 @@ def read(directories: list[Directory]) -> Pyramid:
     is_aperio = description.startswith("Aperio")
     base = pages[0] if is_aperio else max(pages, key=lambda page: math.prod(page.shape))
     levels = _levels(base, base.sub_directories() or pages)
-    pyramid = Pyramid("TIFF", levels, base.mpp(), page_unsuitable(base))
+    pyramid = Pyramid("TIFF", levels, base.mpp(), Coding(base).unsuitable)
     if is_aperio:
         aperio.annotate(pyramid, description)
     elif ome.is_ome(description):

@@ -46,12 +46,11 @@ def read(path: Path, resources: ExitStack, pages: Sequence[Directory] = ()) -> P
     if vendor == "dicom":
         levels = _without_interpolation(levels, path, properties, resources)
     left, top = (int(properties.get(f"openslide.bounds-{axis}", 0)) for axis in "xy")
-    mpp = _mpp(properties) or (pages[0].mpp() if pages and vendor != "leica" else None)
     fluorescence = "FLUORESCENCE" in properties.get("mirax.GENERAL.SLIDE_TYPE", "")
     return Pyramid(
         NAMES.get(vendor, vendor.capitalize()),
         levels,
-        mpp,
+        _mpp(properties),
         "a fluorescence scan" if fluorescence else None,
         bounds_origin=(left, top),
     )
