@@ -24,12 +24,9 @@ class BuildKernels(build_ext):
             extension.extra_compile_args = flags
         super().build_extensions()
 
-    def run(self) -> None:
-        super().run()
-        # get_include() is the folder of the extension, in a wheel and in a checkout alike.
-        folder = Path(self.get_ext_fullpath(self.extensions[0].name)).parent
-        shutil.copy(SOURCES / "braffast.h", folder)
 
+# get_include() gives this folder, in a wheel and in a checkout alike.
+shutil.copy2(SOURCES / "braffast.h", "braffast/kernels")
 
 core = Extension(
     "braffast.kernels._core",

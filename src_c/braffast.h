@@ -19,6 +19,10 @@ enum {
     BF_PATCH = 32,                /* side of a patch, in pixels */
     BF_FILTERS = 24,              /* by frequency, then bandwidth, then orientation */
     BF_GABOR_VALUES = 96,         /* 24 means and 24 variances of H, then of E */
+    BF_TEXTURE_VALUES = 117,      /* what the default recipe learns from */
+    BF_MOMENT_UNIT = 1 << 12,     /* bf_add_moments counts in steps of one over this */
+    BF_MOMENT_LIMIT = 32,         /* and clips values to plus or minus this */
+    BF_MAX_PROJECTED = 2048,      /* most dimensions and components of bf_project */
     BF_MAX_SHRINK = 8192,         /* largest scale of bf_shrink_area */
     BF_WORKSPACE_BYTES = 1 << 19  /* at any alignment; its contents do not matter */
 };
@@ -63,6 +67,10 @@ bf_status bf_deconvolve(const bf_plan *plan, const bf_image *image, float *haema
 bf_status bf_describe(const bf_plan *plan, const bf_image *image, bf_boundary boundary,
                       const int32_t *positions, ptrdiff_t count, float *out, void *workspace);
 
+/* The same for the texture descriptor. Patch i goes to out + i * BF_TEXTURE_VALUES. */
+bf_status bf_texture(const bf_plan *plan, const bf_image *image, const int32_t *positions,
+                     ptrdiff_t count, float *out, void *workspace);
+
 /* Filter a packed rows x columns plane, mirrored at its edge. `out` holds BF_FILTERS such planes,
  * of which rows first_row up to stop_row are written. first_row is a multiple of BF_PATCH. */
 bf_status bf_gabor_responses(const bf_plan *plan, const float *plane, ptrdiff_t rows,
@@ -76,6 +84,16 @@ size_t bf_assign_workspace(ptrdiff_t words, ptrdiff_t dimensions);
 bf_status bf_assign(const bf_plan *plan, const float *vectors, ptrdiff_t count,
                     const float *codebook, ptrdiff_t words, ptrdiff_t dimensions, int32_t *codes,
                     void *workspace);
+
+/* out = vectors x matrix, where `matrix` is dimensions x components. */
+bf_status bf_project(const bf_plan *plan, const float *vectors, ptrdiff_t count,
+                     const float *matrix, ptrdiff_t dimensions, ptrdiff_t components, float *out,
+                     void *workspace);
+
+/* Add each dimension's values to sums[d] and their squares to sums[dimensions + d], rounded to
+ * whole units so that the order of calls does not matter. The sums hold 2^28 vectors. */
+bf_status bf_add_moments(const bf_plan *plan, const float *vectors, ptrdiff_t count,
+                         ptrdiff_t dimensions, int64_t *sums);
 
 /* sums[codes[i]] += weights[i] * vectors[i], in order. `sums` is words x dimensions. */
 bf_status bf_sum_by_code(const bf_plan *plan, const float *vectors, const double *weights,

@@ -117,6 +117,14 @@ bf_status bf_describe(const bf_plan *plan, const bf_image *image, bf_boundary bo
     return BF_OK;
 }
 
+bf_status bf_texture(const bf_plan *plan, const bf_image *image, const int32_t *positions,
+                     ptrdiff_t count, float *out, void *workspace) {
+    patch_list patches = {image, positions, count};
+    if (!plan || !out || !workspace || !is_patch_list(&patches)) return BF_BAD_ARGUMENT;
+    kernels(plan)->describe_texture(&patches, out, aligned(workspace));
+    return BF_OK;
+}
+
 bf_status bf_gabor_responses(const bf_plan *plan, const float *plane, ptrdiff_t rows,
                              ptrdiff_t columns, ptrdiff_t first_row, ptrdiff_t stop_row,
                              float *out, void *workspace) {
@@ -142,6 +150,23 @@ bf_status bf_assign(const bf_plan *plan, const float *vectors, ptrdiff_t count,
     bool finite = kernels(plan)->assign(vectors, count, codebook, words, dimensions, codes,
                                         aligned(workspace));
     return finite ? BF_OK : BF_NOT_FINITE;
+}
+
+bf_status bf_project(const bf_plan *plan, const float *vectors, ptrdiff_t count,
+                     const float *matrix, ptrdiff_t dimensions, ptrdiff_t components, float *out,
+                     void *workspace) {
+    if (!plan || !vectors || !matrix || !out || !workspace || count < 0 || dimensions < 1 ||
+        components < 1 || dimensions > BF_MAX_PROJECTED || components > BF_MAX_PROJECTED)
+        return BF_BAD_ARGUMENT;
+    kernels(plan)->project(vectors, count, matrix, dimensions, components, out, aligned(workspace));
+    return BF_OK;
+}
+
+bf_status bf_add_moments(const bf_plan *plan, const float *vectors, ptrdiff_t count,
+                         ptrdiff_t dimensions, int64_t *sums) {
+    if (!plan || !vectors || !sums || count < 0 || dimensions < 0) return BF_BAD_ARGUMENT;
+    kernels(plan)->add_moments(vectors, count, dimensions, sums);
+    return BF_OK;
 }
 
 bf_status bf_sum_by_code(const bf_plan *plan, const float *vectors, const double *weights,

@@ -68,10 +68,13 @@ typedef struct {
     void (*describe_continuous)(const bf_plan *, const patch_list *, float *, void *);
     void (*gabor_responses)(const bf_plan *, const float *, ptrdiff_t, ptrdiff_t, ptrdiff_t,
                             ptrdiff_t, float *, void *);
+    void (*describe_texture)(const patch_list *, float *, void *);
     bool (*assign)(const float *, ptrdiff_t, const float *, ptrdiff_t, ptrdiff_t, int32_t *,
                    void *);
+    void (*project)(const float *, ptrdiff_t, const float *, ptrdiff_t, ptrdiff_t, float *, void *);
     void (*sum_by_code)(const float *, const double *, const int32_t *, ptrdiff_t, ptrdiff_t,
                         double *);
+    void (*add_moments)(const float *, ptrdiff_t, ptrdiff_t, int64_t *);
     void (*shrink_area)(const bf_image *, const bf_axis *, const bf_axis *, uint8_t *, ptrdiff_t,
                         void *);
 } kernel_table;

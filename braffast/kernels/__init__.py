@@ -1,16 +1,25 @@
 """The vectorised kernels, with their arguments checked."""
 
-from braffast.kernels.codes import assign, sum_by_code, window_frequencies
+from braffast.kernels.codes import (
+    MOMENT_UNIT,
+    assign,
+    moment_sums,
+    project,
+    sum_by_code,
+    window_frequencies,
+)
 from braffast.kernels.images import (
     BOUNDARIES,
     FILTERS,
     GABOR_VALUES,
     PATCH,
+    TEXTURE_VALUES,
     deconvolve,
     describe,
     describe_patches,
     gabor_responses,
     shrink_area,
+    texture,
 )
 from braffast.kernels.simd import instruction_set, instruction_sets
 
@@ -18,7 +27,9 @@ __all__ = [
     "BOUNDARIES",
     "FILTERS",
     "GABOR_VALUES",
+    "MOMENT_UNIT",
     "PATCH",
+    "TEXTURE_VALUES",
     "assign",
     "deconvolve",
     "describe",
@@ -26,7 +37,10 @@ __all__ = [
     "gabor_responses",
     "instruction_set",
     "instruction_sets",
+    "moment_sums",
+    "project",
     "shrink_area",
     "sum_by_code",
+    "texture",
     "window_frequencies",
 ]

@@ -1,12 +1,12 @@
 # The kernels for other Cython modules: `from braffast.kernels._core cimport ...`.
 # They are reached through this module at import, so there is nothing to link. See braffast.h.
 
-from libc.stdint cimport int16_t, int32_t, uint8_t
+from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
 
 
 cdef extern from "braffast.h" nogil:
     enum:
-        BF_PATCH, BF_FILTERS, BF_GABOR_VALUES, BF_MAX_SHRINK, BF_WORKSPACE_BYTES
+        BF_PATCH, BF_FILTERS, BF_GABOR_VALUES, BF_TEXTURE_VALUES, BF_MAX_SHRINK, BF_WORKSPACE_BYTES
 
     ctypedef enum bf_status:
         BF_OK, BF_BAD_ARGUMENT, BF_UNSUPPORTED, BF_NOT_FINITE

@@ -12,6 +12,11 @@ cdef extern from "braffast.h" nogil:
                           ptrdiff_t, float *, void *)
     bf_status bf_gabor_responses(const bf_plan *, const float *, ptrdiff_t, ptrdiff_t, ptrdiff_t,
                                  ptrdiff_t, float *, void *)
+    bf_status bf_texture(const bf_plan *, const bf_image *, const int32_t *, ptrdiff_t, float *,
+                         void *)
+    bf_status bf_project(const bf_plan *, const float *, ptrdiff_t, const float *, ptrdiff_t,
+                         ptrdiff_t, float *, void *)
+    bf_status bf_add_moments(const bf_plan *, const float *, ptrdiff_t, ptrdiff_t, int64_t *)
     size_t bf_assign_workspace(ptrdiff_t, ptrdiff_t)
     bf_status bf_assign(const bf_plan *, const float *, ptrdiff_t, const float *, ptrdiff_t,
                         ptrdiff_t, int32_t *, void *)
@@ -47,6 +52,12 @@ cdef bf_image image_of(const uint8_t[:, :, :] rgb) noexcept:
     return bf_image(&rgb[0, 0, 0], rgb.shape[0], rgb.shape[1], rgb.strides[0])
 
 
+cdef const int32_t *first_of(const int32_t[:, ::1] positions) noexcept:
+    if positions is None:
+        return NULL
+    return &positions[0, 0]
+
+
 cdef class Plan:
     cdef bf_plan plan
 
@@ -70,14 +81,21 @@ cdef class Plan:
     def describe(self, const uint8_t[:, :, :] rgb, bf_boundary boundary,
                  const int32_t[:, ::1] positions, float[:, ::1] out):
         cdef bf_image image = image_of(rgb)
-        cdef const int32_t *listed = NULL
+        cdef const int32_t *listed = first_of(positions)
         cdef Workspace work = Workspace()
-        if positions is not None:
-            listed = &positions[0, 0]
         with nogil:
             status = bf_describe(&self.plan, &image, boundary, listed, out.shape[0], &out[0, 0],
                                  work.memory)
         check(status, "describe")
+
+    def texture(self, const uint8_t[:, :, :] rgb, const int32_t[:, ::1] positions,
+                float[:, ::1] out):
+        cdef bf_image image = image_of(rgb)
+        cdef const int32_t *listed = first_of(positions)
+        cdef Workspace work = Workspace()
+        with nogil:
+            status = bf_texture(&self.plan, &image, listed, out.shape[0], &out[0, 0], work.memory)
+        check(status, "texture")
 
     def gabor_responses(self, const float[:, ::1] plane, ptrdiff_t first_row, ptrdiff_t stop_row,
                         float[:, :, ::1] out):
@@ -93,6 +111,19 @@ cdef class Plan:
             status = bf_assign(&self.plan, &vectors[0, 0], vectors.shape[0], &codebook[0, 0],
                                codebook.shape[0], codebook.shape[1], &out[0], work.memory)
         check(status, "assign")
+
+    def project(self, const float[:, ::1] vectors, const float[:, ::1] matrix, float[:, ::1] out):
+        cdef Workspace work = Workspace()
+        with nogil:
+            status = bf_project(&self.plan, &vectors[0, 0], vectors.shape[0], &matrix[0, 0],
+                                matrix.shape[0], matrix.shape[1], &out[0, 0], work.memory)
+        check(status, "project")
+
+    def add_moments(self, const float[:, ::1] vectors, int64_t[:, ::1] sums):
+        with nogil:
+            status = bf_add_moments(&self.plan, &vectors[0, 0], vectors.shape[0], vectors.shape[1],
+                                    &sums[0, 0])
+        check(status, "add_moments")
 
     def sum_by_code(self, const float[:, ::1] vectors, const double[::1] weights,
                     const int32_t[::1] codes, double[:, ::1] sums):

@@ -9,6 +9,8 @@ from braffast.kernels.checks import float_array, output
 from braffast.kernels.simd import plan
 from braffast.kernels.threads import split_work
 
+MOMENT_UNIT = 2**12
+
 
 def assign(
     vectors: ArrayLike,
@@ -53,6 +55,20 @@ def assign(
     return codes
 
 
+def project(vectors: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """`vectors @ matrix` in float32. Unlike with BLAS, no row's result depends on the others."""
+    projected = np.empty((len(vectors), matrix.shape[1]), np.float32)
+    plan().project(vectors, matrix, projected)
+    return projected
+
+
+def moment_sums(vectors: np.ndarray) -> np.ndarray:
+    """Each column's sum and sum of squares, in whole units of 1 / MOMENT_UNIT; clipped at ±32."""
+    sums = np.zeros((2, vectors.shape[1]), np.int64)
+    plan().add_moments(vectors, sums)
+    return sums
+
+
 def sum_by_code(
     vectors: np.ndarray, weights: np.ndarray, codes: np.ndarray, words: int
 ) -> np.ndarray:
@@ -63,7 +79,7 @@ def sum_by_code(
 
 
 def window_frequencies(codes: np.ndarray, corners: np.ndarray, size: int, words: int) -> np.ndarray:
-    """Code frequencies in the windows at `corners` of an int16 grid, -1 where a patch is dropped."""
+    """Code frequencies in windows at `corners` of an int16 grid, -1 where a patch is dropped."""
     frequencies = np.empty((len(corners), words), np.float32)
     _core.window_frequencies(codes, np.ascontiguousarray(corners, np.int32), size, frequencies)
     return frequencies

@@ -11,6 +11,7 @@ from braffast.kernels.threads import split_work
 PATCH = 32
 FILTERS = 24
 GABOR_VALUES = 4 * FILTERS
+TEXTURE_VALUES = 117
 # In the order of bf_boundary.
 BOUNDARIES = ("wrap", "continuous")
 
@@ -165,6 +166,15 @@ def describe_patches(
 
     split_work(work, count, 512 if boundary == "wrap" else 64, threads)
     return descriptors
+
+
+def texture(image: np.ndarray, positions: np.ndarray | None = None) -> np.ndarray:
+    """The default recipe's 117 values for the patches at `positions`, or else all of them."""
+    listed = None if positions is None else np.ascontiguousarray(positions, np.int32)
+    count = image.shape[0] // PATCH * (image.shape[1] // PATCH) if listed is None else len(listed)
+    values = np.empty((count, TEXTURE_VALUES), np.float32)
+    plan().texture(rgb_image(image), listed, values)
+    return values
 
 
 def shrink_area(

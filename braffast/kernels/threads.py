@@ -1,6 +1,7 @@
 """Threads over the GIL-free kernels. None outlives its call, so a fork inherits no pool."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from numbers import Integral
@@ -10,6 +11,19 @@ from braffast.errors import BraffastError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# In a pool's thread: one event for each pool that it works under, set once that pool is left.
+_worker = threading.local()
+
+
+class _Abandoned(BaseException):
+    """Unwinds a task whose result nobody waits for."""
+
+
+def stop_if_abandoned() -> None:
+    """Long loops call this, so that an error or Ctrl-C in the caller ends them soon."""
+    if any(event.is_set() for event in getattr(_worker, "abandoned", ())):
+        raise _Abandoned
 
 
 def thread_count(threads: int | None) -> int:
@@ -27,26 +41,33 @@ def ordered_map(
     work: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Generator[Result, None, None]:
     """Like `map`, on threads, and never more than a few results ahead of the caller."""
+
+    def task(item: Item) -> Result:
+        stop_if_abandoned()
+        return work(item)
+
     if threads <= 1:
-        yield from map(work, items)
+        yield from map(task, items)
         return
     from concurrent.futures import Future, ThreadPoolExecutor
 
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="braffast")
+    abandoned = (*getattr(_worker, "abandoned", ()), threading.Event())
+    pool = ThreadPoolExecutor(threads, "braffast", lambda: setattr(_worker, "abandoned", abandoned))
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:
-            pending.append(pool.submit(work, item))
+            pending.append(pool.submit(task, item))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
     finally:
+        abandoned[-1].set()
         pool.shutdown(cancel_futures=True)
 
 
 def split_work(work: Callable[[slice], None], count: int, least: int, threads: int | None) -> None:
-    """Call `work` on slices that cover `count` items; fewer than `least` do not pay for a thread."""
+    """Call `work` on slices that cover `count` items; a thread is worth `least` of them."""
     parts = (
         1 if threads is None and count < 2 * least else min(thread_count(threads), count // least)
     )

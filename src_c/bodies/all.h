@@ -11,16 +11,21 @@ PRAGMA(GCC target(TARGET))
 #include "vector.h"
 
 #include "assign.h"
+#include "sums.h"
 #include "deconvolve.h"
 #include "patches.h"
 #include "fft.h"
 #include "wrap.h"
 #include "separable.h"
+#include "patterns.h"
+#include "orientation.h"
+#include "texture.h"
 #include "shrink.h"
 
 #if defined(TARGET) && defined(__clang__)
 #pragma clang attribute pop
 #endif
 
-const kernel_table KERNEL_TABLE = {deconvolve, describe_wrap, describe_continuous, gabor_responses,
-                                   assign,     sum_by_code,   shrink_area};
+const kernel_table KERNEL_TABLE = {
+    deconvolve, describe_wrap, describe_continuous, gabor_responses, describe_texture,
+    assign,     project,       sum_by_code,         add_moments,     shrink_area};

@@ -1,4 +1,4 @@
-/* Nearest codewords, with one vector in each lane, and the sums of Lloyd's step.
+/* Nearest codewords, with one vector in each lane.
  *
  * The search ranks codewords by |c|^2 / 2 - x.c, one multiply-add per value. That form cancels, so
  * where the best two are within its rounding error the lane is settled by plain differences. */
@@ -88,15 +88,6 @@ NOINLINE ranking rank_by_differences(const search *s, const float *codebook, con
     return result;
 }
 
-/* Lanes past the end repeat the last vector. */
-NOINLINE void gather_vectors(const search *s, const float *vectors, ptrdiff_t first,
-                             ptrdiff_t count, vec *out) {
-    const uint8_t *sources[LANES];
-    for (int j = 0; j < LANES; j++)
-        sources[j] = (const uint8_t *)(vectors + smaller(first + j, count - 1) * s->dimensions);
-    gather_lanes(sources, 0, s->dimensions, out, GROUPS);
-}
-
 INLINE bool any(ivec where) { return lane_total(to_float(where))[0] != 0; }
 
 static bool assign(const float *vectors, ptrdiff_t count, const float *codebook, ptrdiff_t words,
@@ -109,7 +100,7 @@ static bool assign(const float *vectors, ptrdiff_t count, const float *codebook,
         ranking rankings[GROUPS];
         vec norms[GROUPS] = {{0}};
         for (int g = 0; g < GROUPS; g++) {
-            gather_vectors(&s, vectors, first + g * LANES, count, s.lanes + g);
+            gather_rows(vectors, dimensions, first + g * LANES, count, s.lanes + g, GROUPS);
             rankings[g] = (ranking){splat(INFINITY), splat(INFINITY), {0}};
         }
         for (ptrdiff_t d = 0; d < dimensions; d++)
@@ -124,7 +115,7 @@ static bool assign(const float *vectors, ptrdiff_t count, const float *codebook,
             vec error = (norms[g] + found.best) * (2 * rounding);
             ivec doubtful = ~(found.second - found.best > error);
             if (any(doubtful)) {
-                gather_vectors(&s, vectors, at, count, s.lanes + g);
+                gather_rows(vectors, dimensions, at, count, s.lanes + g, GROUPS);
                 ranking exact = rank_by_differences(&s, codebook, s.lanes + g);
                 if (any(~(exact.best < INFINITY))) return false;
                 found.code = choose_int(doubtful, exact.code, found.code);
@@ -133,14 +124,4 @@ static bool assign(const float *vectors, ptrdiff_t count, const float *codebook,
         }
     }
     return true;
-}
-
-static void sum_by_code(const float *restrict vectors, const double *restrict weights,
-                        const int32_t *restrict codes, ptrdiff_t count, ptrdiff_t dimensions,
-                        double *restrict sums) {
-    for (ptrdiff_t i = 0; i < count; i++) {
-        double *sum = sums + codes[i] * dimensions;
-        for (ptrdiff_t d = 0; d < dimensions; d++)
-            sum[d] += weights[i] * vectors[i * dimensions + d];
-    }
 }

@@ -5,31 +5,52 @@ typedef struct {
     vec h, e;
 } pair;
 
+enum { PIXELS_AT_ONCE = 2 };
+
 #define FLOAT_OCTAVE 8388608.0f /* what doubling a float adds to its bits */
 
 /* log2(x / 256) * FLOAT_OCTAVE. A float's bits are a piecewise linear logarithm, and a minimax
- * polynomial in the mantissa adds the rest to within 3e-7; that is faster than a table's gather.
- * Powers of two are exact, so white has no density. */
-INLINE vec scaled_log2(vec x) {
+ * polynomial in the mantissa adds the rest to within 3e-7; that is faster than gathering from a
+ * table. Powers of two are exact, so white has no density. The `count` polynomials advance
+ * together, since each step waits for the one before. */
+INLINE void scaled_logs(const vec *x, int count, vec *logs) {
     static const float terms[] = {0.0157679196f, -0.0803069409f, 0.195207968f, -0.326443678f,
                                   0.473713303f,  -0.720606697f,  0.442668735f};
-    vec fraction = (vec)(((ivec)x & 0x007fffff) | 0x3f800000) - 1.0f;
-    vec rest = splat(terms[0] * FLOAT_OCTAVE);
-    UNROLL for (int i = 1; i < 7; i++) rest = rest * fraction + terms[i] * FLOAT_OCTAVE;
-    return rest * fraction + to_float((ivec)x - 0x43800000);
+    vec fractions[3 * PIXELS_AT_ONCE], linear[3 * PIXELS_AT_ONCE];
+    UNROLL for (int i = 0; i < count; i++) {
+        ivec bits = (ivec)x[i];
+        fractions[i] = (vec)((bits & 0x007fffff) | 0x3f800000) - 1.0f;
+        linear[i] = to_float(bits - 0x43800000);
+        logs[i] = splat(terms[0] * FLOAT_OCTAVE);
+    }
+    UNROLL for (int term = 1; term < 7; term++)
+        UNROLL for (int i = 0; i < count; i++)
+            logs[i] = logs[i] * fractions[i] + terms[term] * FLOAT_OCTAVE;
+    UNROLL for (int i = 0; i < count; i++) logs[i] = logs[i] * fractions[i] + linear[i];
 }
 
-/* The scaled logarithm of the low byte plus one. */
-INLINE vec channel_log(ivec word) {
-    return scaled_log2((vec)((word & 255) | 0x4b000000) - (FLOAT_OCTAVE - 1));
-}
-
-/* The factors are the first two columns of the inverse of the stain matrix. */
-INLINE pair unmix(ivec red, ivec green, ivec blue) {
+/* Turns a scaled logarithm into `value` times the optical density. */
 #define FACTOR(value) (float)((value) * -0.6931471805599453 / FLOAT_OCTAVE)
-    vec r = channel_log(red), g = channel_log(green), b = channel_log(blue);
-    return (pair){r * FACTOR(1.7302861191) + g * FACTOR(-0.1996906119) + b * FACTOR(0.1058789334),
-                  r * FACTOR(-1.3251487752) + g * FACTOR(1.1181933627) + b * FACTOR(0.1964715503)};
+
+INLINE vec logarithm(vec x) {
+    x *= 256.0f;
+    scaled_logs(&x, 1, &x);
+    return x * FACTOR(-1);
+}
+
+/* `channels` holds red, green and blue in the low bytes, for each of `count` pixels. H and E take
+ * the first two columns of the inverse of the stain matrix. `grey`, if given, takes luma's weights. */
+INLINE void unmix(const ivec *channels, int count, pair *out, vec *grey) {
+    vec logs[3 * PIXELS_AT_ONCE];
+    UNROLL for (int i = 0; i < 3 * count; i++) /* the byte plus one, as a float */
+        logs[i] = (vec)((channels[i] & 255) | 0x4b000000) - (FLOAT_OCTAVE - 1);
+    scaled_logs(logs, 3 * count, logs);
+    UNROLL for (int i = 0; i < count; i++) {
+        vec r = logs[3 * i], g = logs[3 * i + 1], b = logs[3 * i + 2];
+        out[i].h = r * FACTOR(1.7302861191) + g * FACTOR(-0.1996906119) + b * FACTOR(0.1058789334);
+        out[i].e = r * FACTOR(-1.3251487752) + g * FACTOR(1.1181933627) + b * FACTOR(0.1964715503);
+        if (grey) grey[i] = r * FACTOR(0.299) + g * FACTOR(0.587) + b * FACTOR(0.114);
+    }
 }
 
 #define WORD_OF(channel, j) ((3 * j + channel) / 4)
@@ -40,7 +61,10 @@ INLINE pair unmix(ivec red, ivec green, ivec blue) {
 /* LANES pixels in a row. It loads a third more bytes than they take. */
 INLINE pair unmix_run(const uint8_t *pixels) {
     ivec words = (ivec)load(pixels);
-    return unmix(CHANNEL(words, 0), CHANNEL(words, 1), CHANNEL(words, 2));
+    ivec channels[] = {CHANNEL(words, 0), CHANNEL(words, 1), CHANNEL(words, 2)};
+    pair stains;
+    unmix(channels, 1, &stains, NULL);
+    return stains;
 }
 
 /* `readable` bytes may be loaded from `pixels`. One call site keeps the rounding alike for all. */

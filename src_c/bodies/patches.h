@@ -30,13 +30,14 @@ INLINE void prefetch_patch_row(const uint8_t *const starts[LANES], ptrdiff_t off
 }
 
 INLINE void unmix_patch_row(const uint8_t *const starts[LANES], ptrdiff_t offset,
-                            pair row[BF_PATCH]) {
+                            pair row[BF_PATCH], vec *grey) {
     vec words[3 * BF_PATCH / 4];
     gather_lanes(starts, offset, 3 * BF_PATCH / 4, words, 1);
     for (int x = 0; x < BF_PATCH; x += 4) {
         const vec *three = words + 3 * x / 4;
-#define BYTE(i) ((ivec)three[(i) / 4] >> (i) % 4 * 8)
-        UNROLL for (int i = 0; i < 4; i++)
-            row[x + i] = unmix(BYTE(3 * i), BYTE(3 * i + 1), BYTE(3 * i + 2));
+        ivec channels[12];
+        UNROLL for (int i = 0; i < 12; i++) channels[i] = (ivec)three[i / 4] >> i % 4 * 8;
+        UNROLL for (int i = 0; i < 4; i += PIXELS_AT_ONCE)
+            unmix(channels + 3 * i, PIXELS_AT_ONCE, row + x + i, grey ? grey + x + i : NULL);
     }
 }

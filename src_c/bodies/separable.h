@@ -24,7 +24,7 @@ INLINE void add_tap(vec *sum, vec before, vec after, const float *taps, int k, b
 INLINE void filter_down(const vec *restrict in, const float *restrict taps, int radius, bool odd,
                         vec *restrict out) {
     enum { AT_ONCE = REGISTERS / 4 };
-    _Pragma("GCC unroll 1") for (int y = 0; y < BF_PATCH; y += AT_ONCE) {
+    NO_UNROLL for (int y = 0; y < BF_PATCH; y += AT_ONCE) {
         const vec *centre = in + y + radius;
         vec sums[AT_ONCE];
         UNROLL for (int k = odd; k <= radius; k++)
@@ -37,7 +37,7 @@ INLINE void filter_down(const vec *restrict in, const float *restrict taps, int 
 /* out[n][row] = taps[n] applied along each row, for `count` filters of one parity. */
 INLINE void filter_across(const float *restrict plane, ptrdiff_t step, const half_taps *taps,
                           int count, int radius, bool odd, vec (*restrict out)[PADDED]) {
-    _Pragma("GCC unroll 1") for (int y = 0; y < BF_PATCH + 2 * radius; y += 2) {
+    NO_UNROLL for (int y = 0; y < BF_PATCH + 2 * radius; y += 2) {
         vec sums[2][FREQUENCIES + 1];
         UNROLL for (int k = odd; k <= radius; k++)
             UNROLL for (int i = 0; i < 2; i++) {
@@ -55,7 +55,7 @@ INLINE void filter_bandwidth(const separable_taps *taps, int bandwidth, int axis
                              column_sink *sink, void *target) {
     vec across[2 * FREQUENCIES][PADDED], first[BF_PATCH], second[BF_PATCH];
     filter_across(plane, step, taps->axis, FREQUENCIES + 1, axis_radius, false, across);
-    _Pragma("GCC unroll 1") for (int f = 0; f < FREQUENCIES; f++) {
+    NO_UNROLL for (int f = 0; f < FREQUENCIES; f++) {
         filter_down(across[f], taps->axis[GAUSSIAN], axis_radius, false, first);
         sink(target, filter_index(f, bandwidth, 0), first);
         filter_down(across[GAUSSIAN], taps->axis[f], axis_radius, false, first);
@@ -64,7 +64,7 @@ INLINE void filter_bandwidth(const separable_taps *taps, int bandwidth, int axis
     filter_across(plane, step, taps->diagonal_cosine, FREQUENCIES, diagonal_radius, false, across);
     filter_across(plane, step, taps->diagonal_sine, FREQUENCIES, diagonal_radius, true,
                   across + FREQUENCIES);
-    _Pragma("GCC unroll 1") for (int f = 0; f < FREQUENCIES; f++) {
+    NO_UNROLL for (int f = 0; f < FREQUENCIES; f++) {
         filter_down(across[f], taps->diagonal_cosine[f], diagonal_radius, false, first);
         filter_down(across[FREQUENCIES + f], taps->diagonal_sine[f], diagonal_radius, true, second);
         for (int y = 0; y < BF_PATCH; y++) {

@@ -5,7 +5,12 @@ typedef int32_t ivec __attribute__((vector_size(4 * LANES), may_alias));
 
 #define INLINE static inline __attribute__((always_inline))
 #define NOINLINE static __attribute__((noinline))
+#define NO_UNROLL _Pragma("GCC unroll 1")
+#ifdef __clang__
+#define UNROLL _Pragma("clang loop unroll(full)")
+#else
 #define UNROLL _Pragma("GCC unroll 32")
+#endif
 
 #define FOUR_LANES(F, a, j) F(a, j), F(a, (j + 1)), F(a, (j + 2)), F(a, (j + 3))
 #if LANES == 4
@@ -52,9 +57,24 @@ INLINE vec choose(ivec where, vec yes, vec no) {
     return (vec)choose_int(where, (ivec)yes, (ivec)no);
 }
 
+/* AVX-512 does the first form in one masked instruction; elsewhere a blend would cost more. */
+INLINE ivec add_where(ivec where, ivec sum, ivec step) {
+    if (LANES == 16) return choose_int(where, sum + step, sum);
+    return sum + (where & step);
+}
+
 INLINE vec minimum(vec a, vec b) { return choose(a < b, a, b); }
 
-INLINE vec maximum(vec a, vec b) { return choose(a > b, a, b); }
+INLINE vec absolute(vec x) { return (vec)((ivec)x & 0x7fffffff); }
+
+/* 1 / sqrt(x) to 1e-6, and finite at 0: halving the exponent bits, then two Newton steps. */
+INLINE vec inverse_root(vec x) {
+    vec y = (vec)(0x5f1ffff9 - ((ivec)x >> 1));
+    y *= 1.68191409f - 0.703952253f * x * y * y;
+    return y * (1.5f - 0.5f * x * y * y);
+}
+
+INLINE vec root(vec x) { return x * inverse_root(x); }
 
 #define PARTNER(step, j) ((j ^ step) % LANES)
 
@@ -103,6 +123,15 @@ INLINE void gather_lanes(const uint8_t *const sources[LANES], ptrdiff_t offset, 
         transpose(square);
         UNROLL for (int j = 0; j < LANES; j++) out[(first + j) * step] = square[j];
     }
+}
+
+/* The same for LANES rows of a packed matrix, from `first`; lanes past `count` repeat the last. */
+NOINLINE void gather_rows(const float *matrix, ptrdiff_t columns, ptrdiff_t first, ptrdiff_t count,
+                          vec *out, ptrdiff_t step) {
+    const uint8_t *sources[LANES];
+    for (int j = 0; j < LANES; j++)
+        sources[j] = (const uint8_t *)(matrix + smaller(first + j, count - 1) * columns);
+    gather_lanes(sources, 0, columns, out, step);
 }
 
 /* The reverse, for the first `used` lanes and at least LANES values: lane j fills out[j]. */

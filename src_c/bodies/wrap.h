@@ -26,7 +26,7 @@ NOINLINE void add_variances(const float (*weights)[BF_FILTERS], const vec *restr
     for (int first = 0; first < BF_FILTERS; first += AT_ONCE) {
         vec sums[AT_ONCE];
         UNROLL for (int i = 0; i < AT_ONCE; i++) sums[i] = variances[first + i];
-        _Pragma("GCC unroll 1") for (int ky = 0; ky < HALF_SPECTRUM; ky++) {
+        NO_UNROLL for (int ky = 0; ky < HALF_SPECTRUM; ky++) {
             vec up = power[ky], down = power[-ky & (BF_PATCH - 1)], both = up + down;
             const float *weight = weights[ky] + first;
             UNROLL for (int i = 0; i < AT_ONCE; i += 4) {
@@ -81,7 +81,7 @@ static void describe_wrap(const bf_plan *plan, const patch_list *patches, float 
         for (int y = 0; y < BF_PATCH; y++) {
             pair row[BF_PATCH];
             prefetch_patch_row(next, y * patches->image->row_stride);
-            unmix_patch_row(starts, y * patches->image->row_stride, row);
+            unmix_patch_row(starts, y * patches->image->row_stride, row, NULL);
             transform_row(row, &work->across[0][y]);
         }
         spectrum_statistics(plan, work);
