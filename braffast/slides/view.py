@@ -6,10 +6,11 @@ import operator
 import numpy as np
 
 from braffast.errors import BraffastError
+from braffast.kernels import PATCH, shrink_area
 from braffast.slides.level import Level, Pair, Pixels, Shape, batches
 from braffast.slides.source import naming
+from braffast.stopwatch import Stopwatch
 
-GRID = 32
 BLOCK_PIXELS = 3 * 2**19
 # Level pixels held at a time while shrinking.
 BAND_PIXELS = 2**20
@@ -37,6 +38,8 @@ class View:
     sequential : bool
         Whether reads are cheap only from top to bottom. Blocks are then as wide as the view,
         and a read may start up to 32 rows above the end of the one before.
+    stopwatch : Stopwatch
+        Counts the time spent resampling. A caller may put its own here.
     """
 
     def __init__(self, name: str, source: Level, level: int, shrink: Pair, base_mpp: Pair) -> None:
@@ -48,6 +51,7 @@ class View:
         self.mpp = (base_mpp[0] * self.scale[0] + base_mpp[1] * self.scale[1]) / 2
         self.sequential = source.sequential
         self.block_shape = self._cheapest_block()
+        self.stopwatch = Stopwatch()
         self._tail: tuple[int, int, Pixels] | None = None
 
     def read(self, top: int, left: int, rows: int, columns: int) -> Pixels:
@@ -69,6 +73,12 @@ class View:
                 else:
                     self._fill(out, top, left)
         return out
+
+    def source_of(self, top: int, left: int, rows: int, columns: int) -> tuple[int, int, int, int]:
+        """The rectangle of the level from which a rectangle of this view is made."""
+        first, last = _span(top, rows, self.shrink[0], self._source.height)
+        start, stop = _span(left, columns, self.shrink[1], self._source.width)
+        return first, start, last - first, stop - start
 
     def _allocate(self, rows: int, columns: int) -> Pixels:
         try:
@@ -93,7 +103,7 @@ class View:
                 out[:known] = shared
         if known < len(out):
             self._fill(out[known:], top + known, left)
-            self._tail = (top + max(len(out) - GRID, 0), left, out[-GRID:].copy())
+            self._tail = (top + max(len(out) - PATCH, 0), left, out[-PATCH:].copy())
 
     def _fill(self, out: Pixels, top: int, left: int) -> None:
         if self.shrink == (1, 1):
@@ -108,8 +118,6 @@ class View:
 
     def _shrink_by_bands(self, out: Pixels, top: int, left: int) -> None:
         """Walk down the level in whole units, carrying over the rows of an unfinished pixel."""
-        from braffast.kernels import shrink_area
-
         source, (down, across) = self._source, self.shrink
         first, last = _span(top, len(out), down, source.height)
         start, stop = _span(left, out.shape[1], across, source.width)
@@ -125,8 +133,9 @@ class View:
             if end < last and (top + ready) * down > end:  # the division rounded up
                 ready -= 1
             if ready > done:
-                held = band[: end - first]
-                shrink_area(held, (first, start), self.shrink, out[done:ready], (top + done, left))
+                held, part = band[: end - first], out[done:ready]
+                with self.stopwatch.stage("resampling"):
+                    shrink_area(held, (first, start), self.shrink, part, (top + done, left))
                 done, needed = ready, min(math.floor((top + ready) * down), end)
                 band[: end - needed] = held[needed - first :]
                 first = needed
@@ -134,29 +143,29 @@ class View:
     def _cheapest_block(self) -> Shape:
         source = self._source
         tall, wide = source.unit
-        full_width = _round_up(self.width, GRID)
+        full_width = _round_up(self.width, PATCH)
         if self.sequential or wide >= source.width:
-            row_step, columns = GRID, full_width
-            if self.shrink[0] == 1 and math.lcm(tall, GRID) * columns <= BLOCK_PIXELS:
-                row_step = math.lcm(tall, GRID)
+            row_step, columns = PATCH, full_width
+            if self.shrink[0] == 1 and math.lcm(tall, PATCH) * columns <= BLOCK_PIXELS:
+                row_step = math.lcm(tall, PATCH)
         elif self.shrink == (1, 1) and (
-            math.lcm(tall, GRID) * math.lcm(wide, GRID) <= BLOCK_PIXELS
+            math.lcm(tall, PATCH) * math.lcm(wide, PATCH) <= BLOCK_PIXELS
         ):
             # Blocks of whole units decode nothing twice.
-            row_step, column_step = math.lcm(tall, GRID), math.lcm(wide, GRID)
+            row_step, column_step = math.lcm(tall, PATCH), math.lcm(wide, PATCH)
             widest = min(max(1024, 2 * column_step), BLOCK_PIXELS // row_step)
             columns = min(_round_down(widest, column_step), full_width)
         else:
             # Units on a block's edge are decoded twice, least so if it has their proportions.
             # Where those at the sides are kept, only the top and bottom cost.
-            row_step = GRID
+            row_step = PATCH
             rows = math.sqrt(BLOCK_PIXELS * tall / wide)
             if source.keeps_edges:
                 rows = min(1.5 * rows, TALLEST_SOURCE / self.shrink[0])
-            rows = _round_up(math.ceil(rows), GRID)
-            columns = min(_round_down(BLOCK_PIXELS // rows, GRID), full_width)
+            rows = _round_up(math.ceil(rows), PATCH)
+            columns = min(_round_down(BLOCK_PIXELS // rows, PATCH), full_width)
         rows = _round_down(BLOCK_PIXELS // columns, row_step)
-        return min(rows, _round_up(self.height, GRID)), columns
+        return min(rows, _round_up(self.height, PATCH)), columns
 
 
 def checked_rectangle(name: str, rectangle: object, shape: Shape) -> tuple[int, int, int, int]:

@@ -1,0 +1,152 @@
+"""The file layout of models and store entries: raw arrays and JSON, with no code and no codec.
+
+magic (12 bytes) | version (u32) | arrays | JSON | JSON's length (u32) | CRC-32 of all before (u32)
+"""
+
+import json
+import math
+import os
+import struct
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from braffast.errors import BraffastError
+from braffast.files import PathLike, atomic_write
+
+_HEAD = struct.Struct("<12sI")
+_NUMBER = struct.Struct("<I")
+_DTYPES = ("|b1", "|u1", "|i1", "<i4", "<i8", "<u8", "<f4", "<f8")
+_MOST_JSON_BYTES = 2**20
+
+
+@dataclass(frozen=True)
+class Kind:
+    """One kind of file."""
+
+    noun: str
+    magic: bytes
+    version: int
+    most_bytes: int
+    remedy: str
+
+
+class Writer:
+    """Arrays go out as they come, so that none need be held whole."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self.facts: dict[str, Any] = {}
+        self.arrays: dict[str, dict[str, Any]] = {}
+        self.checksum = 0
+        self._file = file
+
+    def append(self, name: str, array: np.ndarray) -> None:
+        """Write an array, or more rows of the one written last."""
+        array = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
+        shape = [0, *array.shape[1:]]
+        entry = {"dtype": array.dtype.str, "shape": shape, "offset": self._file.tell()}
+        self.arrays.setdefault(name, entry)["shape"][0] += len(array)
+        self.write(array.data)
+
+    def write(self, data: bytes | memoryview) -> None:
+        self.checksum = zlib.crc32(data, self.checksum)
+        self._file.write(data)
+
+
+@contextmanager
+def write_container(path: PathLike, kind: Kind) -> Iterator[Writer]:
+    with atomic_write(path) as file:
+        writer = Writer(file)
+        writer.write(_HEAD.pack(kind.magic, kind.version))
+        yield writer
+        text = json.dumps({"facts": writer.facts, "arrays": writer.arrays}, allow_nan=False)
+        writer.write(text.encode() + _NUMBER.pack(len(text)))
+        file.write(_NUMBER.pack(writer.checksum))
+
+
+class Container:
+    """A file's facts and its table of arrays. It holds no file open."""
+
+    def __init__(self, path: PathLike, kind: Kind, *, verify: bool = True) -> None:
+        self.path, self.kind = Path(path), kind
+        with self.reading(), self.path.open("rb") as file:
+            self._size = size = os.fstat(file.fileno()).st_size
+            head = file.read(_HEAD.size)
+            if not head.startswith(kind.magic):
+                raise BraffastError(f"{path}: not a braffast {kind.noun}. {kind.remedy}")
+            if (version := _HEAD.unpack(head)[1]) > kind.version:
+                raise BraffastError(
+                    f"{path}: this {kind.noun} has format version {version}, newer than the "
+                    f"{kind.version} that this braffast reads. Upgrade braffast."
+                )
+            if size > kind.most_bytes:
+                raise ValueError(f"it is larger than the limit of {kind.most_bytes:,} bytes")
+            file.seek(max(size - 8, 0))
+            length, checksum = struct.unpack("<II", file.read(8))
+            if length > min(_MOST_JSON_BYTES, size - 8) or (
+                verify and checksum != _checksum(file, size - 4)
+            ):
+                raise ValueError("it is cut short or its checksum is wrong")
+            file.seek(size - 8 - length)
+            contents = json.loads(file.read(length))
+            self.facts: dict[str, Any] = contents["facts"]
+            self._arrays: dict[str, dict[str, Any]] = contents["arrays"]
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """Turn whatever a missing or malformed file causes into one clear error."""
+        noun, remedy = self.kind.noun, self.kind.remedy
+        try:
+            yield
+        except OSError as error:
+            raise BraffastError(
+                f"{self.path}: cannot read the {noun}: {error.strerror}. Check the path."
+            ) from error
+        except (
+            ValueError,
+            TypeError,
+            LookupError,
+            ArithmeticError,
+            AttributeError,
+            RecursionError,
+            struct.error,
+        ) as error:
+            raise BraffastError(f"{self.path}: damaged {noun} ({error}). {remedy}") from error
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        return tuple(self._arrays[name]["shape"])
+
+    def array(self, name: str, start: int = 0, stop: int | None = None) -> np.ndarray:
+        """An array, or its rows from `start` to `stop`."""
+        with self.reading():
+            rows = self.shape(name)[0]
+            return self.rows(name, [start], min(rows if stop is None else stop, rows) - start)
+
+    def rows(self, name: str, starts: list[int], count: int = 1) -> np.ndarray:
+        """`count` rows of an array from each of `starts`."""
+        with self.reading(), self.path.open("rb", buffering=0) as file:
+            entry, shape = self._arrays[name], self.shape(name)
+            if entry["dtype"] not in _DTYPES:
+                raise ValueError(f"{name} has an unknown type")
+            row_bytes = np.dtype(entry["dtype"]).itemsize * math.prod(shape[1:])
+            if not 0 <= entry["offset"] <= entry["offset"] + shape[0] * row_bytes <= self._size:
+                raise ValueError(f"{name} does not fit in the file")
+            data = np.empty((len(starts), count * row_bytes), np.uint8)
+            for start, part in zip(starts, data, strict=True):
+                file.seek(entry["offset"] + start * row_bytes)
+                if file.readinto(part.data) != len(part):
+                    raise ValueError("it is cut short")
+            return data.view(entry["dtype"]).reshape(len(starts) * count, *shape[1:])
+
+
+def _checksum(file: BinaryIO, size: int) -> int:
+    file.seek(0)
+    checksum = 0
+    for start in range(0, size, 2**18):
+        checksum = zlib.crc32(file.read(min(2**18, size - start)), checksum)
+    return checksum

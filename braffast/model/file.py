@@ -1,0 +1,151 @@
+"""The model file."""
+
+import os
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from braffast.errors import BraffastError
+from braffast.files import PathLike, writing
+from braffast.kernels import TEXTURE_VALUES
+from braffast.model.container import Container, Kind, write_container
+from braffast.model.encoder import PatchLevel, WindowLevel
+from braffast.model.familiarity import SHAPE_VALUES, Familiarity
+from braffast.model.features import feature_count
+from braffast.model.model import Model
+from braffast.model.origin import Origin
+from braffast.model.recipe import Recipe
+from braffast.model.svm import Svm
+
+MODEL = Kind("model", b"BRAFFAST-MDL", 1, 2**28, "Give a whole file made by `braffast train`.")
+_PARTS = {
+    "patch_level": PatchLevel,
+    "window_level": WindowLevel,
+    "svm": Svm,
+    "familiarity": Familiarity,
+    "origin": Origin,
+}
+
+
+def check_target(path: PathLike) -> None:
+    """Check, before hours of training, that a model can go there and replaces only a model."""
+    target = Path(path)
+    with writing(path):
+        if target.is_file() and target.stat().st_size:
+            with target.open("rb") as file:
+                foreign = file.read(len(MODEL.magic)) != MODEL.magic
+        else:
+            foreign = target.exists() and not target.is_file()
+        if foreign:
+            raise BraffastError(f"{path}: it exists and is not a model. Name a new file.")
+        folder = next(parent for parent in target.absolute().parents if parent.exists())
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise PermissionError(f"{folder} is not a writable folder")
+
+
+def save_model(model: Model, path: PathLike) -> None:
+    """Numbers and text go into the JSON, and arrays beside it, each under `part.field`."""
+    values = {}
+    for prefix, owner in [("", model), *((f"{name}.", getattr(model, name)) for name in _PARTS)]:
+        for field in fields(owner) if owner else ():
+            if field.name not in (*_PARTS, "recipe"):
+                values[prefix + field.name] = getattr(owner, field.name)
+    with write_container(path, MODEL) as writer:
+        writer.facts["recipe"] = asdict(model.recipe)
+        for name, value in values.items():
+            if isinstance(value, np.ndarray):
+                writer.append(name, value)
+            elif value is not None:
+                writer.facts[name] = value
+
+
+def load_model(path: PathLike) -> Model:
+    """Open a model file. It holds only numbers and text, so opening it runs no code.
+
+    Examples
+    --------
+    >>> model = load_model("braf.model")  # doctest: +SKIP
+    >>> model.predict("S1.ndpi").label  # doctest: +SKIP
+    """
+    if not isinstance(path, str | os.PathLike):
+        raise BraffastError(f"A model must be given by its path, not as {type(path).__name__}.")
+    file = Container(path, MODEL)
+    with file.reading():
+        try:
+            recipe = Recipe(**file.facts["recipe"])
+        except BraffastError as error:
+            raise ValueError(error) from None
+        parts: dict[str, dict[str, Any]] = {name: {} for name in ("", *_PARTS)}
+        for name, expected in _contents(recipe, file).items():
+            part, _, field = name.rpartition(".")
+            parts[part][field] = _checked(file, name, expected)
+        _check_ranges(parts, 2 * recipe.window_words + 2 * TEXTURE_VALUES * recipe.textured)
+        return Model(
+            recipe=recipe,
+            patch_level=PatchLevel(recipe, **parts["patch_level"]),
+            window_level=WindowLevel(recipe, **parts["window_level"]),
+            svm=Svm(**parts["svm"]),
+            familiarity=Familiarity(**parts["familiarity"]) if recipe.textured else None,
+            origin=Origin(**parts["origin"]),
+            **parts[""],
+        )
+
+
+def _contents(recipe: Recipe, file: Container) -> dict[str, Any]:
+    """What a model of this recipe holds: a type, or an array's type and shape."""
+    words, pooled = 2 * recipe.window_words, 2 * TEXTURE_VALUES
+    vectors, selected = file.shape("svm.support")
+    patch_values = recipe.components if recipe.textured else feature_count(recipe)
+    contents: dict[str, Any] = {
+        **dict.fromkeys(["slope", "intercept", "threshold", "window_level.weight"], float),
+        **dict.fromkeys(["svm.intercept", "svm.gamma"], float),
+        **dict.fromkeys(["origin.label_column", "origin.positive", "origin.negative"], str),
+        **dict.fromkeys(["origin.outlined", "origin.synthetic"], bool),
+        "origin.outline_classes": list,
+        "origin.salt": str,
+        "origin.seed": int,
+        "origin.patients": ("u8", file.shape("origin.patients")[0]),
+        "origin.slides": ("u8", file.shape("origin.slides")[0]),
+        "codeword_signs": ("i1", words),
+        "patch_level.codebook": ("f4", recipe.patch_words, patch_values),
+        "window_level.codebook": ("f4", words, recipe.patch_words),
+        "svm.selected": ("i8", selected),
+        "svm.centre": ("f8", selected),
+        "svm.scale": ("f8", selected),
+        "svm.support": ("f8", vectors, selected),
+        "svm.dual": ("f8", vectors),
+    }
+    if recipe.textured:
+        contents |= {f"familiarity.{field.name}": float for field in fields(Familiarity)}
+        contents |= {
+            "familiarity.centre": ("f8", SHAPE_VALUES),
+            "familiarity.whitening": ("f8", SHAPE_VALUES, SHAPE_VALUES),
+            "patch_level.projection": ("f4", TEXTURE_VALUES, recipe.components),
+            "window_level.centre": ("f8", pooled),
+            "window_level.whitening": ("f8", pooled, pooled),
+        }
+    return contents
+
+
+def _checked(file: Container, name: str, expected: Any) -> Any:
+    if isinstance(expected, tuple):
+        value = file.array(name)
+        fits = (
+            value.dtype == expected[0] and value.shape == expected[1:] and np.isfinite(value).all()
+        )
+    else:
+        value = file.facts[name]
+        fits = isinstance(value, expected) and (expected is not float or np.isfinite(value))
+    if not fits:
+        raise ValueError(f"{name} has the wrong type, shape or values")
+    return tuple(map(str, value)) if expected is list else value
+
+
+def _check_ranges(parts: dict[str, dict[str, Any]], features: int) -> None:
+    svm = parts["svm"]
+    if not 0 <= svm["selected"].min() <= svm["selected"].max() < features:
+        raise ValueError("it selects features that do not exist")
+    if min(svm["gamma"], svm["scale"].min()) <= 0 or not len(svm["dual"]):
+        raise ValueError("its classifier is not a valid one")
