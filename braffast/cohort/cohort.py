@@ -157,7 +157,7 @@ class Cohort:
             for column in (rows[0].cells if rows else ())
         }
         self.positive, self.negative = survey.positive, survey.negative
-        self.label_column = survey.label_column
+        self.label_column, self.whole_tissue = survey.label_column, survey.whole_tissue
         self.skipped, self.notes = survey.findings.skipped, survey.findings.notes
 
     def __len__(self) -> int:
@@ -169,6 +169,12 @@ class Cohort:
             f"<Cohort: {positives} positive ({self.positive}), {len(self) - positives} negative "
             f"({self.negative}), {len(self.skipped)} skipped>"
         )
+
+    @property
+    def synthetic(self) -> bool:
+        """Whether a column named `synthetic` says yes for every slide."""
+        column = match_column("synthetic", self.columns)
+        return column is not None and {cell.lower() for cell in self.columns[column]} == {"yes"}
 
     def column(self, name: str) -> list[str]:
         """Give a column's text for each slide; case, spaces and punctuation in `name` are free."""

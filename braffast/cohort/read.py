@@ -14,8 +14,6 @@ from braffast.cohort.survey import survey_table
 from braffast.errors import BraffastError
 from braffast.files import PathLike
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls")
-
 
 class SlideList(list[SlideRow]):
     """The slides of a table. `messages` says what was skipped, and what else is worth knowing."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from braffast.cohort.labels import Values
 from braffast.files import PathLike
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls")
 Where = str | Iterable[str] | Mapping[str, Values] | None
 
 

@@ -25,6 +25,7 @@ class Survey:
     # The names of the classes; empty if they could not be settled.
     positive: str = ""
     negative: str = ""
+    whole_tissue: bool = False
 
     def summary(self) -> list[str]:
         """Say which class is positive, how large the classes are, and what was left out."""
@@ -60,7 +61,7 @@ class Survey:
         unused: Iterable[str] = (),
     ) -> list[SlideRow]:
         """Label and check `rows`; give those that are not skipped, whether sound or not."""
-        findings = self.findings
+        findings, self.whole_tissue = self.findings, options.whole_tissue
         classes = None
         with findings.collecting():
             if rows:

@@ -37,13 +37,12 @@ def clinical_columns(
     survival: str | Sequence[SurvivalColumns],
 ) -> ClinicalColumns:
     """Find and parse every column, so that a slip of the pen costs seconds and not the run."""
-    marks = _optional(cohort, "synthetic")
     return ClinicalColumns(
         strata=[_texts(cohort, name) for name in _distinct(strata)],
         site=_optional(cohort, "site"),
         score=None if score_column is None else _numbers(cohort, score_column),
         survival=[_follow_up(cohort, pair) for pair in _distinct(survival)],
-        synthetic=marks is not None and all(str(mark).lower() == "yes" for mark in marks.values),
+        synthetic=cohort.synthetic,
     )
 
 

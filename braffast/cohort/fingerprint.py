@@ -1,0 +1,51 @@
+"""Knowing a file again without reading gigabytes."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from braffast.errors import BraffastError
+from braffast.files import PathLike
+
+# A smaller file is hashed whole; a larger one by samples, with its time of change for the rest.
+_WHOLE_BYTES = 2**25
+_SAMPLES, _SAMPLE_BYTES = 64, 2**14
+
+
+def fingerprint(path: PathLike) -> tuple[str, str]:
+    """Digests of a slide or outline: one that copies share, and one that any change alters."""
+    content, times = hashlib.sha256(), []
+    try:
+        for part in _parts(Path(path)):
+            with part.open("rb") as file:
+                status = os.fstat(file.fileno())
+                content.update(b"%d:" % status.st_size)
+                if status.st_size <= _WHOLE_BYTES:
+                    content.update(hashlib.file_digest(file, "sha256").digest())
+                    continue
+                times.append(status.st_mtime_ns)
+                for sample in range(_SAMPLES):
+                    file.seek((status.st_size - _SAMPLE_BYTES) * sample // (_SAMPLES - 1))
+                    content.update(file.read(_SAMPLE_BYTES))
+    except OSError as error:
+        raise BraffastError(f"{path}: cannot be read: {error.strerror}. Check the path.") from error
+    return content.hexdigest(), f"{content.hexdigest()}{times}"
+
+
+def file_state(path: Path) -> list[tuple[int, int]]:
+    """Sizes and times of change: cheaper than a fingerprint, but a copy has another."""
+    return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, _parts(path))]
+
+
+def _parts(path: Path) -> list[Path]:
+    """The file, and those in which some formats keep the pixels."""
+    suffix = path.suffix.lower()
+    if suffix == ".mrxs":
+        others = list(path.with_suffix("").glob("*"))
+    elif suffix == ".dcm":
+        others = [other for other in path.parent.iterdir() if other.suffix.lower() == suffix]
+    elif suffix in (".vms", ".vmu"):
+        others = [other for other in path.parent.iterdir() if other.name.startswith(path.stem)]
+    else:
+        others = []
+    return [path, *sorted(other for other in others if other.is_file() and other != path)]

@@ -1,0 +1,264 @@
+"""Predictions for slides that their model has not seen."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import compress
+from typing import Any, Literal
+
+import numpy as np
+
+from braffast.cohort.cells import fold as folded
+from braffast.cohort.cells import is_missing, value_key
+from braffast.cohort.cohort import Cohort
+from braffast.cohort.findings import some
+from braffast.cohort.fingerprint import fingerprint
+from braffast.cohort.options import RunOptions
+from braffast.cohort.running import described_cohort
+from braffast.cohort.store import StoredSlide
+from braffast.cohort.workers import Workers
+from braffast.errors import BraffastError
+from braffast.files import PathLike
+from braffast.learn.fitting import Training, fit_model
+from braffast.learn.folds import (
+    LEAST_PATIENTS,
+    patient_numbers,
+    require_patients,
+    shuffled_labels,
+    stratified_folds,
+)
+from braffast.learn.train import check_arguments, require_whole, training_of
+from braffast.model.descriptors import Described
+from braffast.model.file import load_model
+from braffast.model.model import Model, Prediction
+from braffast.model.origin import digests
+from braffast.model.recipe import Recipe, load_recipe
+
+Shuffled = list[tuple[np.ndarray, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Each slide's held-out prediction. `described` can be read only inside `estimate`'s block."""
+
+    design: Literal["cross-validation", "hold-out", "external"]
+    recipe: Recipe
+    patients: list[str]
+    fold: list[str]
+    predictions: list[Prediction]
+    features_per_fold: dict[str, int]
+    shuffled: Shuffled  # the labels and scores of each permutation
+    model: Model
+    described: Sequence[StoredSlide] = field(repr=False)
+
+
+@contextmanager
+def estimate(
+    cohort: Cohort,
+    recipe: Recipe | PathLike = "default",
+    *,
+    folds: int = 10,
+    seed: int = 0,
+    hold_out: str | None = None,
+    model: Model | PathLike | None = None,
+    permutations: int = 0,
+    sensitivity: float | None = None,
+    one_slide_per_patient: bool = False,
+    **run_options: Any,
+) -> Iterator[Estimate]:
+    """Cross-validate, leave out one site at a time, or test a fixed model; see `evaluate`."""
+    check_arguments(cohort, seed, sensitivity)
+    require_whole("permutations", permutations, 0)
+    if cohort.patients is None and not one_slide_per_patient:
+        raise BraffastError(
+            "The cohort names no patients, and a patient's slides on both sides of a fold make any "
+            "model look good. Add a patient column, or give --one-slide-per-patient if that is so."
+        )
+    names, options = cohort.patients or cohort.names, RunOptions(**run_options)
+    patients = patient_numbers(cohort.patients, len(cohort))
+    random = np.random.default_rng(seed)
+
+    if model is not None:
+        if hold_out is not None or sensitivity is not None:
+            raise BraffastError(
+                "A fixed model is not fitted again, so --hold-out and --sensitivity do not apply. "
+                "Give --sensitivity to `train`."
+            )
+        fixed = model if isinstance(model, Model) else load_model(model)
+        cohort, options = _as_model_needs(cohort, fixed, options)
+        with described_cohort(cohort, fixed.recipe, options) as (slides, workers):
+            found = workers.map(partial(_predict, fixed), slides, "Scoring", "slide")
+            scores = np.array([each.score for each in found])
+            shuffled = [
+                (shuffled_labels(cohort.labels, patients, random), scores)
+                for _ in range(permutations)
+            ]
+            features = {"external": len(fixed.svm.selected)}
+            yield Estimate(
+                "external",
+                fixed.recipe,
+                names,
+                ["external"] * len(cohort),
+                found,
+                features,
+                shuffled,
+                fixed,
+                slides,
+            )
+        return
+
+    settings = load_recipe(recipe)
+    fold = (
+        _sites(cohort, hold_out) if hold_out is not None else _folds(cohort, patients, folds, seed)
+    )
+    for name in dict.fromkeys(fold.tolist()):
+        rest, classes = fold != name, (cohort.negative, cohort.positive)
+        purpose = f"training without {hold_out or 'fold'} {name}"
+        require_patients(cohort.labels[rest], patients[rest], classes, LEAST_PATIENTS, purpose)
+    with described_cohort(cohort, settings, options) as (slides, workers):
+        _refuse_copies(cohort, slides, patients)
+        training = training_of(cohort, slides, settings, seed, sensitivity, options)
+        found, features = _cross_validate(training, fold, workers, "Folds", calibrated=True)
+        shuffled = [
+            _permutation(
+                training,
+                fold,
+                hold_out is not None,
+                random,
+                workers,
+                f"Shuffle {turn + 1} of {permutations}",
+            )
+            for turn in range(permutations)
+        ]
+        final = fit_model(training, workers.threads, progress=workers.progress)
+        design: Any = "cross-validation" if hold_out is None else "hold-out"
+        yield Estimate(
+            design, settings, names, fold.tolist(), found, features, shuffled, final, slides
+        )
+
+
+def _folds(cohort: Cohort, patients: np.ndarray, folds: int, seed: int) -> np.ndarray:
+    require_whole("folds", folds, 2)
+    require_patients(
+        cohort.labels, patients, (cohort.negative, cohort.positive), folds, f"{folds} folds"
+    )
+    return (stratified_folds(cohort.labels, patients, folds, seed) + 1).astype(str)
+
+
+def _sites(cohort: Cohort, column: str) -> np.ndarray:
+    cells = cohort.column(column)
+    if blank := [name for name, cell in zip(cohort.names, cells, strict=True) if is_missing(cell)]:
+        raise BraffastError(f"--hold-out {column}: no value for {some(blank)}. Fill it in.")
+    spellings: dict[str, str] = {}
+    sites = [spellings.setdefault(value_key(cell), cell) for cell in cells]
+    if len(spellings) < 2:
+        raise BraffastError(
+            f"--hold-out {column}: it has one value only, so nothing is left to train on."
+        )
+    site_of: dict[str, str] = {}
+    for patient, site in zip(cohort.patients or (), sites, strict=False):
+        if site_of.setdefault(patient, site) != site:
+            raise BraffastError(
+                f"--hold-out {column}: patient {patient!r} is in both {site_of[patient]!r} and "
+                f"{site!r}, and would be tested after being trained on. Keep one of the two."
+            )
+    return np.array(sites)
+
+
+def _refuse_copies(cohort: Cohort, slides: Sequence[StoredSlide], patients: np.ndarray) -> None:
+    first: dict[object, int] = {}
+    for index, slide in enumerate(slides):
+        twin = first.setdefault(slide.path, index)
+        if patients[twin] != patients[index]:
+            raise BraffastError(
+                f"{cohort.names[twin]} and {cohort.names[index]} are copies of one file under two "
+                "patients, so it could be tested after being trained on. Keep one."
+            )
+
+
+def _as_model_needs(cohort: Cohort, model: Model, options: RunOptions) -> tuple[Cohort, RunOptions]:
+    """Refuse what the model has seen, and read the rest with the model's kind of region."""
+    origin = model.origin
+    for kind, names, texts, known in (
+        ("patients", cohort.patients or [], map(folded, cohort.patients or []), origin.patients),
+        ("slides", cohort.names, (fingerprint(slide)[0] for slide in cohort.slides), origin.slides),
+    ):
+        seen = list(compress(names, np.isin(digests(texts, origin.salt), known)))
+        if seen:
+            raise BraffastError(
+                f"The model was trained on these {kind}: {some(dict.fromkeys(seen))}. "
+                "Leave them out of the test"
+                + (
+                    "; if they are other people with the same ids, add a prefix."
+                    if kind == "patients"
+                    else "."
+                )
+            )
+    if value_key(cohort.positive) == value_key(model.negative) or value_key(
+        cohort.negative
+    ) == value_key(model.positive):
+        raise BraffastError(
+            f"The model's positive class is {model.positive!r}, but the cohort's is "
+            f"{cohort.positive!r}. Give --positive as it was in training."
+        )
+    if not cohort.whole_tissue:
+        model.region_for(cohort.slides[0], cohort.outlines[0], None, whole_tissue=False)
+    if not origin.outlined:
+        cohort = copy(cohort)
+        cohort.outlines = [None] * len(cohort)
+    return cohort, replace(
+        options, outline_classes=options.outline_classes or origin.outline_classes
+    )
+
+
+def _predict(model: Model, slide: Described, _threads: int = 1) -> Prediction:
+    return model.predict_stored(slide).without_windows()
+
+
+def _fit_fold(
+    training: Training, calibrated: bool, test: np.ndarray, threads: int
+) -> tuple[list[Prediction], int]:
+    model = fit_model(training.subset(~test), threads, calibrated=calibrated)
+    predictions = [_predict(model, slide) for slide in compress(training.slides, test)]
+    return predictions, len(model.svm.selected)
+
+
+def _cross_validate(
+    training: Training, fold: np.ndarray, workers: Workers, text: str, *, calibrated: bool
+) -> tuple[list[Prediction], dict[str, int]]:
+    names = sorted(set(fold.tolist()), key=lambda name: (len(name) * name.isdigit(), name))
+    tests = [fold == name for name in names]
+    # One fold at a time on one machine, since each holds the patch codes of the whole cohort.
+    results = list(
+        workers.each(
+            partial(_fit_fold, training, calibrated), tests, text, "fold", side_by_side=False
+        )
+    )
+    in_fold_order = [prediction for predictions, _ in results for prediction in predictions]
+    places = np.argsort(np.concatenate([np.flatnonzero(test) for test in tests]))
+    features = {name: count for name, (_, count) in zip(names, results, strict=True)}
+    return [in_fold_order[place] for place in places], features
+
+
+def _permutation(
+    training: Training,
+    fold: np.ndarray,
+    by_site: bool,
+    random: np.random.Generator,
+    workers: Workers,
+    text: str,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The whole estimate again. Sites keep their rates of positives; folds are dealt anew."""
+    labels = training.labels.copy()
+    for inside in [fold == name for name in np.unique(fold)] if by_site else [slice(None)]:
+        labels[inside] = shuffled_labels(labels[inside], training.patients[inside], random)
+    if not by_site:
+        fold = stratified_folds(labels, training.patients, len(set(fold)), training.seed).astype(
+            str
+        )
+    found, _ = _cross_validate(
+        replace(training, labels=labels), fold, workers, text, calibrated=False
+    )
+    return labels, np.array([each.score for each in found])

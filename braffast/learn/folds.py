@@ -1,0 +1,84 @@
+"""Folds that keep a patient's slides together, and shuffles that do too."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from braffast.errors import BraffastError
+
+# Calibration holds one out, and the search inside it holds out another.
+LEAST_PATIENTS = 3
+
+
+def patient_numbers(patients: Sequence[object] | np.ndarray | None, slides: int) -> np.ndarray:
+    """A number from 0 for each slide's patient; without patients, each slide is one."""
+    if patients is None:
+        return np.arange(slides)
+    return np.unique(np.asarray(patients), return_inverse=True)[1]
+
+
+def patients_per_class(labels: np.ndarray, patients: np.ndarray) -> list[int]:
+    return [len(np.unique(patients[labels == label])) for label in (0, 1)]
+
+
+def require_patients(
+    labels: np.ndarray, patients: np.ndarray, names: Sequence[str], least: int, purpose: str
+) -> None:
+    """Refuse a cohort in which a class has fewer than `least` patients."""
+    counts = patients_per_class(labels, patients)
+    if min(counts) < least:
+        fewer = f", or use --folds {min(counts)}" if min(counts) > LEAST_PATIENTS else ""
+        raise BraffastError(
+            f"Too few patients for {purpose}: each class needs at least {least}, but "
+            f"'{names[0]}' has {counts[0]} and '{names[1]}' has {counts[1]}. Add patients{fewer}."
+        )
+
+
+def stratified_folds(
+    labels: np.ndarray, patients: np.ndarray, folds: int, seed: int | None
+) -> np.ndarray:
+    """Each slide's fold, with the slides of each class spread as evenly as patients allow.
+
+    Unlike StratifiedGroupKFold, it deals the patients of each kind (negative, positive, both)
+    round by round, so that no fold takes most of a small class and leaves training without it.
+    """
+    patients = patient_numbers(patients, len(labels))
+    slides = np.stack([np.bincount(patients, labels == label) for label in (0, 1)], axis=1)
+    shares = slides / np.maximum(slides.sum(0), 1)
+    order = np.random.default_rng(seed).permutation(len(slides))
+    # Large patients are hard to balance, so they go first; near-equal sizes stay in random order.
+    order = order[np.argsort(-np.log2(slides.sum(1)).astype(int)[order], kind="stable")]
+    order = order[np.argsort(slides.min(1)[order] == 0, kind="stable")]
+    members, filled = np.zeros((folds, 2)), np.zeros((folds, 2))
+    fold_of = np.empty(len(slides), int)
+    for patient in order:
+        classes = slides[patient] > 0
+        fold = np.lexsort((filled.sum(1), filled @ shares[patient], members @ classes))[0]
+        fold_of[patient] = fold
+        members[fold] += classes
+        filled[fold] += shares[patient]
+    return fold_of[patients]
+
+
+def inner_folds(
+    labels: np.ndarray, patients: np.ndarray, folds: int, seed: int | None
+) -> np.ndarray:
+    """Folds within a training set: fewer, if a class has fewer patients."""
+    return stratified_folds(
+        labels, patients, min(folds, *patients_per_class(labels, patients)), seed
+    )
+
+
+def shuffled_labels(
+    labels: np.ndarray, patients: np.ndarray, random: np.random.Generator
+) -> np.ndarray:
+    """Labels dealt to other patients, as alike within a patient as they were."""
+    patients = patient_numbers(patients, len(labels))
+    share = np.bincount(patients, labels) / np.bincount(patients)
+    if np.isin(share, (0, 1)).all():
+        return random.permutation(share).astype(int)[patients]
+    # Some patients have both labels: lay the runs of labels over the patients in another order.
+    shuffled = np.empty_like(labels)
+    places = np.argsort(random.permutation(len(share))[patients], kind="stable")
+    shuffled[places] = labels[np.argsort(patients, kind="stable")]
+    return shuffled
