@@ -1,3 +1,95 @@
 """Learn a molecular label from H&E whole-slide images and predict it for new slides."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from braffast.errors import BraffastError
+
+if TYPE_CHECKING:
+    from braffast.cohort.cohort import Cohort
+    from braffast.cohort.read import read_cohort
+    from braffast.kernels import assign, deconvolve, describe, gabor_responses, instruction_set
+    from braffast.learn import estimators, stats
+    from braffast.learn.train import train
+    from braffast.model.descriptors import SlideDescriptors, describe_slide
+    from braffast.model.file import load_model
+    from braffast.model.maps import write_maps
+    from braffast.model.model import Model, Prediction
+    from braffast.model.push import Run
+    from braffast.model.recipe import Recipe, load_recipe
+    from braffast.report.evaluate import evaluate
+    from braffast.slides.outlines.read import read_outline
+    from braffast.slides.slide import Slide, open_slide
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "BraffastError",
+    "Cohort",
+    "Model",
+    "Prediction",
+    "Recipe",
+    "Run",
+    "Slide",
+    "SlideDescriptors",
+    "assign",
+    "deconvolve",
+    "describe",
+    "describe_slide",
+    "estimators",
+    "evaluate",
+    "gabor_responses",
+    "get_include",
+    "instruction_set",
+    "load_model",
+    "load_recipe",
+    "open_slide",
+    "read_cohort",
+    "read_outline",
+    "stats",
+    "train",
+    "write_maps",
+]
+
+# Each name is loaded on first use, so that a program pays only for what it needs.
+_HOMES = {
+    "cohort.cohort": ["Cohort"],
+    "cohort.read": ["read_cohort"],
+    "kernels": ["assign", "deconvolve", "describe", "gabor_responses", "instruction_set"],
+    "learn.estimators": ["estimators"],
+    "learn.stats": ["stats"],
+    "learn.train": ["train"],
+    "model.descriptors": ["SlideDescriptors", "describe_slide"],
+    "model.file": ["load_model"],
+    "model.maps": ["write_maps"],
+    "model.model": ["Model", "Prediction"],
+    "model.push": ["Run"],
+    "model.recipe": ["Recipe", "load_recipe"],
+    "report.evaluate": ["evaluate"],
+    "slides.outlines.read": ["read_outline"],
+    "slides.slide": ["Slide", "open_slide"],
+}
+
+
+def __getattr__(name: str) -> Any:
+    home = next((home for home, names in _HOMES.items() if name in names), None)
+    if home is None:
+        raise AttributeError(f"module 'braffast' has no attribute {name!r}")
+    if home.startswith(("learn", "report")):
+        from braffast.extras import require_extra
+
+        require_extra("train", f"braffast.{name}")
+    module = import_module(f"braffast.{home}")
+    globals()[name] = module if name in ("estimators", "stats") else getattr(module, name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
+
+
+def get_include() -> str:
+    """The folder of `braffast.h` and its `.pxd`, for building an extension on the kernels."""
+    from pathlib import Path
+
+    return str(Path(__file__).parent / "kernels")

@@ -1,0 +1,52 @@
+"""The options that say how slides are read and models fitted."""
+
+import argparse
+import sys
+from typing import Any
+
+
+def add_recipe_option(parser: argparse.ArgumentParser | argparse._ArgumentGroup) -> None:
+    parser.add_argument(
+        "--recipe",
+        default="default",
+        metavar="default|paper|FILE.toml",
+        help="the method: ours, that of Popovici et al. 2017, or a file of settings",
+    )
+
+
+def add_training_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("training")
+    add_recipe_option(group)
+    group.add_argument(
+        "--sensitivity",
+        type=float,
+        metavar="SHARE",
+        help="set the threshold to find this share of positives, such as 0.9",
+    )
+    group.add_argument("--seed", type=int, default=0, help="of every random step (default: 0)")
+
+
+def add_run_options(parser: argparse.ArgumentParser, *, store: bool = True) -> None:
+    add = parser.add_argument_group("reading slides").add_argument
+    add(
+        "--outline-class",
+        action="append",
+        metavar="NAME",
+        help="the outlines' class to use, if not those that name tumour; repeatable",
+    )
+    add("--force-mpp", action="store_true", help="use --mpp or the mpp column over a file's own")
+    add("--threads", type=int, metavar="N", help="threads to use (default: every core)")
+    add("--scheduler", metavar="ADDRESS", help="spread the work over this Dask scheduler's workers")
+    if store:
+        add("--store", metavar="DIR", help="keep descriptors here, and reuse those it holds")
+
+
+def run_options_from(args: argparse.Namespace) -> dict[str, Any]:
+    return {
+        "threads": args.threads,
+        "store": getattr(args, "store", None),
+        "scheduler": args.scheduler,
+        "outline_classes": args.outline_class,
+        "force_mpp": args.force_mpp,
+        "progress": sys.stderr.isatty(),
+    }
