@@ -10,6 +10,8 @@ from braffast.slides.source import damaged
 
 EDGE_CACHE_PIXELS = 4 * 2**20
 BATCH_PIXELS = 2**19
+# Reads side by side that are not on the tile grid may share this many columns.
+OVERLAP = 64
 
 
 class TiledLevel(Level):
@@ -30,6 +32,8 @@ class TiledLevel(Level):
     def fill(self, out: Pixels, top: int, left: int) -> None:
         rows, columns = out.shape[:2]
         tall, wide = self.unit
+        right = left + columns
+        shared_from = right - OVERLAP if right % wide and right < self.width else right
         for row in covering(top, rows, tall):
             row_is_cut = row * tall < top or min((row + 1) * tall, self.height) > top + rows
             for batch in batches(covering(left, columns, wide), BATCH_PIXELS // (tall * wide)):
@@ -44,7 +48,7 @@ class TiledLevel(Level):
                 for column, tile in zip(wanted, self.decode(row, wanted), strict=True):
                     start = column * wide
                     paste(out, top, left, tile, row * tall, start)
-                    if row_is_cut or start < left or min(start + wide, self.width) > left + columns:
+                    if row_is_cut or start < left or min(start + wide, self.width) > shared_from:
                         self._keep(row, column, tile)
 
     def _keep(self, row: int, column: int, tile: Pixels) -> None:

@@ -57,7 +57,7 @@ def run(tmp_path_factory):
 
 def test_jpeg_slides_load_no_large_library(run):
     script = """
-read("a.tif"), read("a.ndpi")
+read("a.tif"), read("a.ndpi"), read("a.jpg")
 assert not {"pyvips", "openslide", "PIL", "tifffile"} & set(sys.modules)
 """
     assert run(script) == (0, "")

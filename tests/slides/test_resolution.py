@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import pyvips
 import tifffile
 from PIL import Image
 
@@ -41,6 +42,16 @@ def test_dots_per_inch(tmp_path, name):
             open_slide(tmp_path / name)
         with open_slide(tmp_path / name, 0.62) as slide:
             assert slide.mpp == 0.62
+
+
+def test_a_jpeg_finer_than_jfif_can_state(tmp_path):
+    image = pyvips.Image.new_from_array(PIXELS).copy(xres=4000, yres=4000)
+    image.jpegsave(tmp_path / "exif.jpg")
+    with open_slide(tmp_path / "exif.jpg") as slide:
+        assert slide.mpp == pytest.approx(0.25)
+    Image.fromarray(PIXELS).save(tmp_path / "clamped.jpg", dpi=(65_535, 65_535))
+    with pytest.raises(BraffastError, match="resolution is unknown"):
+        open_slide(tmp_path / "clamped.jpg")
 
 
 def test_mpp_only_fills_a_gap(tmp_path):

@@ -30,6 +30,10 @@ class Header(NamedTuple):
     def shape(self) -> Shape:
         return struct.unpack_from(">HH", self.data, self.size_at)
 
+    @property
+    def grey(self) -> bool:
+        return self.data[self.size_at + 4] == 1
+
     def resized(self, rows: int, columns: int) -> bytes:
         size = struct.pack(">HH", rows, columns)
         return self.data[: self.size_at] + size + self.data[self.size_at + 4 :]
@@ -55,7 +59,7 @@ def parse_header(data: bytes) -> Header:
                 return Header(data[:at], size_at, mcu, interval, progressive)
     except (IndexError, struct.error):
         pass
-    raise damaged("a JPEG header is not valid")
+    raise damaged("a JPEG header is not valid, or not of the usual kind")
 
 
 def decode(stream: bytes | bytearray, largest: Shape) -> Pixels:

@@ -5,12 +5,13 @@ from functools import cache, partial
 
 from braffast.slides.codecs import jpeg, pillow, vips
 from braffast.slides.codecs.pixels import not_brightfield
-from braffast.slides.level import SMALL_PIXELS, Level, Pyramid, Shape
+from braffast.slides.level import SMALL_PIXELS, Level, Pair, Pyramid, Shape
 from braffast.slides.source import SlideFile, truncated, unsupported
 from braffast.slides.tiles import WholeLevel
 
 # For the kinds of image that their decoder holds whole.
 MAX_WHOLE_PIXELS = 2**28
+MAX_JPEG_HEADER_BYTES = 2**23
 MAX_JPEG_BYTES = 2**31 - 2**12
 
 
@@ -44,14 +45,25 @@ def jpeg_level(file: SlideFile, extent: range, shape: Shape) -> Level:
 
 
 def _read_jpeg(file: SlideFile) -> Pyramid:
-    image = vips.load("jpeg", file.path)
-    shape = image.height, image.width
-    if image.get_typeof("interlaced"):
-        _check_fits(shape, "a progressive JPEG")
-    # libvips gives pixels per mm, and 72 dpi or less where the file states nothing.
-    mpp = (1000 / image.yres, 1000 / image.xres) if min(image.xres, image.yres) > 2.84 else None
-    level = jpeg_level(file, range(file.size), shape)
-    return Pyramid("JPEG", [level], mpp, not_brightfield(image.bands < 3, 8))
+    header = jpeg.parse_header(file.peek(0, MAX_JPEG_HEADER_BYTES))
+    if header.progressive:
+        _check_fits(header.shape, "a progressive JPEG")
+    level = jpeg_level(file, range(file.size), header.shape)
+    return Pyramid("JPEG", [level], _jpeg_mpp(file, header.data), not_brightfield(header.grey, 8))
+
+
+def _jpeg_mpp(file: SlideFile, header: bytes) -> Pair | None:
+    # Loading libvips takes longer than reading a small image, so only Exif is left to it.
+    if b"Exif\0\0" in header:
+        image = vips.load("jpeg", file.path)
+        microns, down, across = 1000.0, image.yres, image.xres
+    elif header[6:11] == b"JFIF\0":
+        unit, across, down = struct.unpack_from(">BHH", header, 13)
+        # The largest value that fits stands for any above it.
+        microns = {1: 25_400.0, 2: 10_000.0}.get(unit, 0) * (max(down, across) < 2**16 - 1)
+    else:
+        return None
+    return (microns / down, microns / across) if microns and down > 0 and across > 0 else None
 
 
 def _read_png(file: SlideFile) -> Pyramid:
