@@ -27,7 +27,6 @@ class ClinicalColumns:
     site: Column | None
     score: Column | None
     survival: list[tuple[Column, Column]]
-    synthetic: bool
 
 
 def clinical_columns(
@@ -42,7 +41,6 @@ def clinical_columns(
         site=_optional(cohort, "site"),
         score=None if score_column is None else _numbers(cohort, score_column),
         survival=[_follow_up(cohort, pair) for pair in _distinct(survival)],
-        synthetic=cohort.synthetic,
     )
 
 

@@ -20,7 +20,7 @@ PATCH = 32
 POSITIVE_COLOUR = (230, 159, 0)
 NEGATIVE_COLOUR = (0, 114, 178)
 MAP_SIDE = 1200
-_OPACITY = 0.55
+_TINT = 0.62
 
 
 def write_maps(
@@ -107,13 +107,14 @@ def paint(
     )
     # The added row and column stand for the margin that no whole patch covers.
     lean = np.pad(lean, (0, 1))
-    colours = np.array([NEGATIVE_COLOUR, POSITIVE_COLOUR], np.float32)
+    colours = np.array([NEGATIVE_COLOUR, POSITIVE_COLOUR], np.float32) / 255
     painted = np.empty_like(pixels)
     for line, source, row in zip(painted, pixels, rows, strict=True):
         here = lean[row, columns]
-        tint = _OPACITY * np.abs(here)[:, None]
-        grey = 55 + source.mean(axis=1, keepdims=True) * (200 / 255)
-        line[:] = np.rint(grey * (1 - tint) + colours[(here > 0).astype(int)] * tint)
+        tint = _TINT * np.abs(here)[:, None]
+        grey = 65 + source.mean(axis=1, keepdims=True) * (190 / 255)
+        # Multiplying, like a stain, keeps the tissue's contrast under the colour.
+        line[:] = np.rint(grey * (1 - tint + colours[(here > 0).astype(int)] * tint))
     return painted
 
 
@@ -138,11 +139,9 @@ def _features(
         (lean > 0, "positive", model.positive, POSITIVE_COLOUR),
         (lean < 0, "negative", model.negative, NEGATIVE_COLOUR),
     ):
-        rows, edges = np.nonzero(np.diff(where, axis=1, prepend=False, append=False))
-        if not len(rows):
+        if not where.any():
             continue
-        runs = shapely.box(edges[::2], rows[::2], edges[1::2], rows[::2] + 1)
-        merged = shapely.simplify(shapely.union_all(runs), 0)
+        merged = shapely.simplify(shapely.union_all(shapely.box(*_rectangles(where))), 0)
         placed = shapely.transform(merged, lambda xy: np.round(xy * patch_xy - origin, 1))
         properties = {
             "objectType": "annotation",
@@ -154,3 +153,13 @@ def _features(
             {"type": "Feature", "geometry": placed.__geo_interface__, "properties": properties}
         )
     return {"type": "FeatureCollection", "features": features}
+
+
+def _rectangles(where: NDArray[np.bool_]) -> tuple[NDArray[np.intp], ...]:
+    """Cover a mask by its rows' runs, equal ones stacked: lefts, tops, rights and bottoms."""
+    rows, edges = np.nonzero(np.diff(where, axis=1, prepend=False, append=False))
+    runs = np.array([rows[::2], edges[::2], edges[1::2]])
+    row, left, right = runs[:, np.lexsort(runs)]
+    apart = (np.diff(row) != 1) | (np.diff(left) != 0) | (np.diff(right) != 0)
+    first, last = np.append(True, apart), np.append(apart, True)
+    return left[first], row[first], right[first], row[last] + 1

@@ -63,7 +63,15 @@ def rendered(axes: Axes, kind: str, synthetic: bool) -> bytes:
         text.set(usetex=False, parse_math=False, fontfamily=FONT)
     file = io.BytesIO()
     metadata = {"Date": None} if kind == "svg" else None
-    figure.savefig(file, format=kind, dpi=130, facecolor="white", metadata=metadata)
+    figure.savefig(
+        file,
+        format=kind,
+        dpi=130,
+        facecolor="white",
+        metadata=metadata,
+        # Pictures keep their proportions, so the layout cannot fit them to the figure.
+        bbox_inches="tight" if axes.images else None,
+    )
     return _numbered_ids(file.getvalue()) if kind == "svg" else file.getvalue()
 
 

@@ -90,11 +90,11 @@ def evaluate(
         one_slide_per_patient=one_slide_per_patient,
         **run_options,
     ) as held_out:
-        assert held_out.model is not None
         slides = _slide_cases(cohort, held_out)
         shown = [index for indices in telling_slides(slides).values() for index in indices]
         codewords = survey(held_out.model, held_out.described, held_out.patients, shown)
-    settings = {"seed": int(seed), "hold_out": hold_out, "target_sensitivity": sensitivity}
+    target = None if sensitivity is None else float(sensitivity)
+    settings = {"seed": int(seed), "hold_out": hold_out, "target_sensitivity": target}
     metrics = gather_metrics(cohort, held_out, slides, columns, codewords, settings)
     evaluation = Evaluation(metrics, held_out.model, cohort, held_out, slides, columns, codewords)
     if output is not None:

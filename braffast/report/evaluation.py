@@ -93,7 +93,7 @@ class Evaluation:
         files = report_files(
             self.metrics, self._cohort, self._held_out, self._slides, self._columns, self._codewords
         )
-        files["predictions.csv"] = self._predictions_table().encode()
+        files["predictions.csv"] = self._predictions_table().encode(errors="surrogateescape")
         listed = {**self.metrics, "files": sorted([*files, METRICS])}
         files[METRICS] = (json.dumps(listed, indent=1, allow_nan=False) + "\n").encode()
         replace_result(folder, files)

@@ -27,7 +27,6 @@ def gather_metrics(
     codewords: Survey,
     settings: Result,
 ) -> Result:
-    assert held_out.model is not None
     cases, seed = slides.counted(), settings["seed"]
     names = [shown_name(name) for name in cohort.names]
     return {
@@ -36,7 +35,8 @@ def gather_metrics(
         "label": cohort.label_column,
         "positive_class": cohort.positive,
         "negative_class": cohort.negative,
-        "synthetic": columns.synthetic,
+        "synthetic": cohort.synthetic,
+        "synthetic_model": held_out.model.origin.synthetic,
         "design": held_out.design,
         **settings,
         "slides": len(slides),

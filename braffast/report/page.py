@@ -28,7 +28,6 @@ def report_files(
     codewords: Survey,
 ) -> dict[str, bytes]:
     """Give ``report.html`` and the figures, by their paths in the output folder."""
-    assert held_out.model is not None
     synthetic, names = metrics["synthetic"], [shown_name(name) for name in cohort.names]
     svgs = {
         name: rendered(axes, "svg", synthetic) for name, axes in plots(slides, columns, metrics)
@@ -76,7 +75,8 @@ def report_files(
         galleries=galleries,
         maps=maps,
         unreadable=[names[index] for index in pictures.unreadable],
-        window_microns=round(held_out.predictions[0].windows.size * PATCH * recipe.mpp),
+        window_microns=round(recipe.window * PATCH * recipe.mpp),
+        outlined=any(stored.source.outline is not None for stored in held_out.described),
         textured=recipe.textured,
         method=recipe.method_text(),
     )

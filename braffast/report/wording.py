@@ -49,13 +49,15 @@ def verdict(metrics: Result) -> str:
     # Under 19 shuffles no p-value can reach 0.05, so it is no evidence either way.
     doubted = shuffled and len(shuffled["aucs"]) >= 19 and shuffled["p"] > 0.05
     if metrics["auc_interval"][0] <= 0.5 or doubted:
-        return f"No clear evidence that the image tells {pair}"
+        return f"No clear evidence that the image separates {pair}"
     strength = next(words for least, words in _STRENGTHS if metrics["auc"] >= least)
-    return f"The image tells {pair} {strength}"
+    return f"The image separates {pair} {strength}"
 
 
 def cautions(metrics: Result) -> Iterator[str]:
     """Give what a reader should know before trusting the headline."""
+    if metrics["synthetic_model"] and not metrics["synthetic"]:
+        yield "The model was trained on synthetic slides."
     sizes = metrics["positive_patients"], metrics["negative_patients"]
     fewest, name = min(zip(sizes, class_names(metrics), strict=True))
     if fewest < _FEW_PATIENTS:
@@ -63,8 +65,9 @@ def cautions(metrics: Result) -> Iterator[str]:
             f"The class {name} has only {counted(fewest, 'patient')}, "
             "so every figure here is rough."
         )
-    if metrics["auc_interval"][0] == metrics["auc_interval"][1]:
-        yield "Every resample gives the same AUC, so its interval understates the uncertainty."
+    low, high = metrics["auc_interval"]
+    if low == high or low > 0.99:
+        yield "Nearly every resample gives the same AUC, so its interval understates the doubt."
     site = metrics["site"]
     if site and not site["note"] and site["p"] <= 0.05:
         yield (

@@ -59,9 +59,8 @@ def test_a_column_that_could_mislead_is_refused(parse, options, cause):
 
 
 def test_spellings_of_a_value_are_one_and_site_is_found_unasked(parse):
-    found = parse({"Site": ["Brno", " brno", "?"], "synthetic": ["yes", "yes", "no"]})
+    found = parse({"Site": ["Brno", " brno", "?"]})
     assert found.site.values == ["Brno", "Brno", None]
-    assert not found.synthetic
 
 
 def test_a_stratum_counts_patients_and_equals_r():
