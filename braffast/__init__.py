@@ -56,6 +56,7 @@ _HOMES = {
     "cohort.cohort": ["Cohort"],
     "cohort.read": ["read_cohort"],
     "kernels": ["assign", "deconvolve", "describe", "gabor_responses", "instruction_set"],
+    "kernels._core": ["__pyx_capi__"],  # where a module that cimports braffast finds the kernels
     "learn.estimators": ["estimators"],
     "learn.stats": ["stats"],
     "learn.train": ["train"],
@@ -89,7 +90,7 @@ def __dir__() -> list[str]:
 
 
 def get_include() -> str:
-    """The folder of `braffast.h` and its `.pxd`, for building an extension on the kernels."""
+    """The folder of `braffast.h`, `braffast.pxd` and `src_c`, for building on the kernels."""
     from pathlib import Path
 
-    return str(Path(__file__).parent / "kernels")
+    return str(Path(__file__).parent / "include")

@@ -8,6 +8,13 @@
 
 #include "braffast.h"
 
+/* Fuse multiplies with adds, which -std=c11 turns off, so that the build needs no flag for it. */
+#ifdef __clang__
+#pragma clang fp contract(fast)
+#else
+#pragma GCC optimize("fp-contract=fast")
+#endif
+
 #if defined(__x86_64__) || defined(_M_X64)
 #define BF_X86 1
 #endif

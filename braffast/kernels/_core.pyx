@@ -3,31 +3,22 @@
 
 from libc.stdlib cimport free, malloc
 
-
-cdef extern from "braffast.h" nogil:
-    const char *bf_status_text(bf_status)
-    bf_status bf_plan_init(bf_plan *, bf_simd)
-    bf_status bf_deconvolve(const bf_plan *, const bf_image *, float *, float *)
-    bf_status bf_describe(const bf_plan *, const bf_image *, bf_boundary, const int32_t *,
-                          ptrdiff_t, float *, void *)
-    bf_status bf_gabor_responses(const bf_plan *, const float *, ptrdiff_t, ptrdiff_t, ptrdiff_t,
-                                 ptrdiff_t, float *, void *)
-    bf_status bf_texture(const bf_plan *, const bf_image *, const int32_t *, ptrdiff_t, float *,
-                         void *)
-    bf_status bf_project(const bf_plan *, const float *, ptrdiff_t, const float *, ptrdiff_t,
-                         ptrdiff_t, float *, void *)
-    bf_status bf_add_moments(const bf_plan *, const float *, ptrdiff_t, ptrdiff_t, int64_t *)
-    size_t bf_assign_workspace(ptrdiff_t, ptrdiff_t)
-    bf_status bf_assign(const bf_plan *, const float *, ptrdiff_t, const float *, ptrdiff_t,
-                        ptrdiff_t, int32_t *, void *)
-    bf_status bf_sum_by_code(const bf_plan *, const float *, const double *, const int32_t *,
-                             ptrdiff_t, ptrdiff_t, ptrdiff_t, double *)
-    bf_status bf_window_frequencies(const int16_t *, ptrdiff_t, ptrdiff_t, const int32_t *,
-                                    ptrdiff_t, ptrdiff_t, ptrdiff_t, float *)
-    bf_status bf_shrink_area(const bf_plan *, const bf_image *, const bf_axis *, const bf_axis *,
-                             uint8_t *, ptrdiff_t, void *)
-
 from braffast.errors import BraffastError
+
+
+# The C compiler checks each declaration of braffast.pxd against braffast.h as it sets the pointer.
+cdef extern from *:
+    """
+    #define SHARE(name) shared_##name = name
+    #define share_functions() (                                                               \\
+        SHARE(bf_status_text), SHARE(bf_plan_init), SHARE(bf_deconvolve), SHARE(bf_describe), \\
+        SHARE(bf_texture), SHARE(bf_gabor_responses), SHARE(bf_assign_workspace),             \\
+        SHARE(bf_assign), SHARE(bf_project), SHARE(bf_add_moments), SHARE(bf_sum_by_code),    \\
+        SHARE(bf_window_frequencies), SHARE(bf_shrink_area))
+    """
+    void share_functions()
+
+share_functions()
 
 
 cdef class Workspace:
