@@ -81,6 +81,8 @@ class Run:
         outline_classes: str | Iterable[str] | None = None,
         whole_tissue: bool = False,
     ) -> None:
+        if model is not None and not isinstance(model, Model):
+            raise BraffastError(f"model must be a Model, not {model!r:.60}. Use load_model.")
         settings = model.recipe if model else load_recipe(recipe)
         classes = class_names(outline_classes)
         if model:

@@ -53,11 +53,10 @@ class HostSlide(Slide):
     def __init__(self, shapes: Sequence[Shape], mpp: float | Pair, overview: Overview) -> None:
         try:
             sizes = [(operator.index(height), operator.index(width)) for height, width in shapes]
-            sizes[0]
-        except (TypeError, ValueError, IndexError):
-            raise BraffastError(
-                f"levels must list (height, width) pairs, not {shapes!r}."
-            ) from None
+        except (TypeError, ValueError):
+            sizes = []
+        if not sizes or min(map(min, sizes)) < 1:
+            raise BraffastError(f"levels must list (height, width) pairs above 0, not {shapes!r}.")
         with naming(_NAME), ExitStack() as resources:
             base, *smaller = (_HostLevel(index, size, overview) for index, size in enumerate(sizes))
             self._host_levels: list[Level] = [base, *smaller]
