@@ -236,6 +236,7 @@ def test_truncation_is_refused_even_if_the_first_level_is_whole(path):
         ("ImageWidth", 0, "damaged"),
         ("TileWidth", 0, "no size"),
         ("TileWidth", 2**24, "cannot read tiles"),
+        ("TileLength", 786_464, "cannot read tiles"),
         ("PhotometricInterpretation", 8, "not RGB"),
     ],
 )

@@ -15,6 +15,7 @@ from braffast.slides.tiff.directory import Directory, Tag
 from braffast.slides.tiles import TiledLevel
 
 MAX_TILE_PIXELS = 8192**2
+MAX_TILE_ROWS = 65_536
 # libvips decodes a strip row by row only if it is taller than this.
 TALL_STRIP = 128
 
@@ -39,7 +40,8 @@ class PageLevel(TiledLevel):
         super().__init__(*directory.shape, unit)
         if min(unit) < 1:
             raise damaged("its tiles have no size")
-        if unit[0] * unit[1] * max(coding.samples * coding.bits / 32, 1) > MAX_TILE_PIXELS:
+        load = unit[0] * unit[1] * max(coding.samples * coding.bits / 32, 1)
+        if load > MAX_TILE_PIXELS or unit[0] > MAX_TILE_ROWS:
             raise unsupported(f"tiles or strips of {unit[1]:,} × {unit[0]:,} px")
         self._directory, self._coding = directory, coding
         self._across = -(-self.width // unit[1])
