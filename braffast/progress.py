@@ -8,12 +8,12 @@ Item = TypeVar("Item")
 
 
 def tracked(items: Iterable[Item], total: int, text: str, unit: str, show: bool) -> Iterable[Item]:
-    """`items`, with a bar if `show` is set. Quick jobs never draw one."""
+    """`items`, with a bar if `show` is set."""
     if not show or total < 2:
         return items
     from tqdm import tqdm
 
-    return tqdm(items, text, total, leave=False, file=sys.stderr, unit=unit, delay=0.2)
+    return tqdm(items, text, total, leave=False, file=sys.stderr, unit=unit)
 
 
 def say(text: str, file: TextIO | None = None) -> None:

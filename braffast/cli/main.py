@@ -10,6 +10,7 @@ from importlib import import_module
 
 from braffast import __version__
 from braffast.errors import BraffastError
+from braffast.progress import say
 
 # Each command is a module beside this one, with the extra that it needs.
 _COMMANDS = {
@@ -33,11 +34,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         return run(sys.argv[1:] if arguments is None else arguments)
     except KeyboardInterrupt:
-        print("braffast: stopped.", file=sys.stderr)
+        say("braffast: stopped.")
         return 130
     except OSError as error:
         if not isinstance(error, BrokenPipeError):
-            print(f"braffast: {error.filename or 'output'}: {error.strerror}.", file=sys.stderr)
+            say(f"braffast: {error.filename or 'output'}: {error.strerror or error}.")
         # Or Python would try to flush the output again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
@@ -52,7 +53,10 @@ def run(arguments: Sequence[str]) -> int:
             require_extra(extra, f"`braffast {args.command}`")
         status: int = args.run(args)
     except BraffastError as error:
-        print(f"braffast: {error}", file=sys.stderr)
+        say(f"braffast: {error}")
+        return 1
+    except MemoryError:
+        say("braffast: out of memory. Try fewer --threads, or a machine with more memory.")
         return 1
     sys.stdout.flush()
     return status

@@ -10,9 +10,15 @@ import argparse
 import sys
 from collections import Counter
 from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from braffast.cli.cohort_options import add_table_options, table_options
 from braffast.cli.run_options import add_run_options, run_options_from
+
+if TYPE_CHECKING:
+    from braffast.cohort.results import Results
+    from braffast.cohort.scoring import Scoring
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +40,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from braffast.cohort.options import RunOptions
-    from braffast.cohort.results import open_results
     from braffast.cohort.scoring import Scoring
     from braffast.errors import BraffastError
     from braffast.progress import say
@@ -43,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
     scoring = Scoring(args.model, args.inputs, table_options(args), options, args.maps)
     seconds: Counter[str] = Counter()
     failures = 0
-    with open_results(scoring, args.output, args.by_patient) as results:
+    with closing(_results(scoring, args.output, args.by_patient)) as results:
         to_do = results.to_do()
         for message in scoring.messages:
             say(message)
@@ -53,13 +58,27 @@ def run(args: argparse.Namespace) -> int:
             for job, outcome in outcomes:
                 if isinstance(outcome, BraffastError):
                     say(f"braffast: {outcome}")
+                    results.fail(job)
                     failures += 1
                 else:
                     results.add(job, outcome)
                     seconds.update(outcome.seconds)
+        results.finish()
     if args.profile and seconds:
         _print_profile(seconds)
     return int(failures > 0)
+
+
+def _results(scoring: "Scoring", output: str | None, by_patient: bool) -> "Results":
+    from braffast.cohort.results import PatientResults, Results
+
+    if by_patient:
+        return PatientResults(scoring, None if output is None else Path(output))
+    if output is None:
+        return Results(scoring)
+    from braffast.cohort.resuming import ResumableResults
+
+    return ResumableResults(scoring, Path(output))
 
 
 def _print_profile(seconds: Counter[str]) -> None:

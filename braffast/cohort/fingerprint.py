@@ -32,9 +32,16 @@ def fingerprint(path: PathLike) -> tuple[str, str]:
     return content.hexdigest(), f"{content.hexdigest()}{times}"
 
 
-def file_state(path: Path) -> list[tuple[int, int]]:
-    """Sizes and times of change: cheaper than a fingerprint, but a copy has another."""
-    return [(status.st_size, status.st_mtime_ns) for status in map(Path.stat, _parts(path))]
+def file_states(*paths: PathLike | None) -> list[object]:
+    """Sizes and times of change: cheaper than fingerprints, but copies have others."""
+    states: list[object] = []
+    for path in filter(None, paths):
+        try:
+            found = map(Path.stat, _parts(Path(path)))
+            states.append([(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in found])
+        except (OSError, ValueError):  # reading it will say what is wrong
+            states.append(None)
+    return states
 
 
 def _parts(path: Path) -> list[Path]:

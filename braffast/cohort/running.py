@@ -1,9 +1,9 @@
 """Describing many slides into a store."""
 
-import shutil
 import tempfile
+import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -20,6 +20,7 @@ from braffast.cohort.store import (
     entry_for,
     prepare_store,
     require_space,
+    require_store,
 )
 from braffast.cohort.workers import Workers, start_workers
 from braffast.errors import BraffastError
@@ -28,19 +29,19 @@ from braffast.model.recipe import Recipe
 from braffast.model.scan import scan
 from braffast.model.source import SlideSource, class_names
 from braffast.model.windows import kept_windows
+from braffast.partials import scratch_folder
 from braffast.slides.region import Region
 
-_SCRATCH_PREFIX = ".braffast-store-"
 _MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
 class _Pending:
-    """A slide that is not in the store yet. Its tissue is kept, a bit a patch."""
+    """A slide that is not in the store yet. Its tissue is kept, compressed."""
 
     entry: Entry
     size: int
-    tissue: np.ndarray | None
+    tissue: bytes | None
     columns: int
 
 
@@ -80,16 +81,17 @@ def _located(source: SlideSource, workers: Workers) -> SlideSource:
 def _look_up(
     folder: Path, recipe: Recipe, learning: bool, source: SlideSource, _threads: int
 ) -> StoredSlide | _Pending | BraffastError:
+    require_store(folder)
     try:
         entry = entry_for(folder, source, recipe)
         found: StoredSlide | _Pending
-        if entry.path.exists():
+        if entry.exists():
             found = entry.read()
             layout = found.layout
         else:
             with scan(source, recipe) as opened:
                 layout = opened.layout
-            tissue = None if source.outline else np.packbits(layout.kept, axis=1)
+            tissue = None if source.outline else zlib.compress(layout.kept.tobytes(), 1)
             found = _Pending(entry, entry_bytes(layout.kept, recipe), tissue, layout.kept.shape[1])
         if learning and not recipe.small_fields:
             kept_windows(layout.kept, recipe, layout.name)
@@ -101,10 +103,11 @@ def _look_up(
 def _describe(learning: bool, pending: _Pending, threads: int) -> StoredSlide | BraffastError:
     entry, region = pending.entry, None
     try:
-        if entry.path.exists():  # another process was quicker
+        if entry.exists():  # another process was quicker
             return entry.read()
         if pending.tissue is not None:
-            region = Region(np.unpackbits(pending.tissue, axis=1, count=pending.columns).view(bool))
+            kept = np.frombuffer(zlib.decompress(pending.tissue), bool)
+            region = Region(kept.reshape(-1, pending.columns))
         with scan(entry.source, entry.recipe, region=region) as opened:
             entry.write(opened, threads)
         return entry.read(verify=False)
@@ -163,19 +166,13 @@ def _store_folder(options: RunOptions) -> Iterator[PathLike]:
     if options.store is not None:
         yield options.store
         return
-    from filelock import FileLock
-
-    parent = (
-        Path(options.scratch).absolute().parent if options.scratch else Path(tempfile.gettempdir())
-    )
-    # A run holds its folder's lock, so a free lock means that the run was killed.
-    for stale in parent.glob(f"{_SCRATCH_PREFIX}*/slides"):
-        with suppress(OSError), FileLock(stale.with_name("lock"), timeout=0):
-            shutil.rmtree(stale.parent)
-    with writing(parent):
-        parent.mkdir(parents=True, exist_ok=True)
-        folder = tempfile.TemporaryDirectory(
-            prefix=_SCRATCH_PREFIX, dir=parent, ignore_cleanup_errors=True
-        )
-    with folder, FileLock(Path(folder.name, "lock")):
-        yield Path(folder.name, "slides")
+    if options.scratch:
+        parent = Path(options.scratch).absolute().parent
+    else:
+        # A cluster's machines do not share their temporary folders.
+        parent = Path.cwd() if options.scheduler else Path(tempfile.gettempdir())
+    with ExitStack() as stack:
+        with writing(parent):
+            parent.mkdir(parents=True, exist_ok=True)
+            folder = stack.enter_context(scratch_folder(parent))
+        yield folder

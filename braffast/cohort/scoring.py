@@ -13,6 +13,7 @@ from braffast.cohort.options import RunOptions
 from braffast.cohort.rows import SlideRow
 from braffast.cohort.workers import start_workers
 from braffast.errors import BraffastError
+from braffast.files import check_writable
 from braffast.model.file import load_model
 from braffast.model.model import Model, Prediction
 from braffast.model.source import class_names
@@ -30,6 +31,10 @@ class Job:
     force_mpp: bool
     map_path: Path | None  # the maps' names start with this
 
+    @property
+    def map_files(self) -> list[str]:
+        return [f"{self.map_path}.map.{kind}" for kind in ("png", "geojson") if self.map_path]
+
 
 class Scoring:
     """A model and the slides that it is to score."""
@@ -43,6 +48,8 @@ class Scoring:
         maps: str | None,
     ) -> None:
         self.model_path, self.model, self._options = Path(model), load_model(model), options
+        if maps is not None:
+            check_writable(Path(maps), maps)
         origin, classes = self.model.origin, class_names(options.outline_classes)
         # The model's kind of region holds, unless the user asks for the other.
         outlined = origin.outlined or table_options["outline_dir"] is not None or bool(classes)
@@ -72,7 +79,7 @@ class Scoring:
         options = self._options
         with start_workers(options.threads, options.scheduler, options.progress) as workers:
             if workers.client:
-                work = partial(_score_elsewhere, self.model_path.absolute(), Path.cwd())
+                work = partial(_score_elsewhere, self.model, Path.cwd())
             else:
                 work = partial(_score, self.model, options.progress)
             # One slide at a time keeps the memory bound; its blocks share the threads.
@@ -109,9 +116,9 @@ def _score(model: Model, progress: bool, job: Job, threads: int) -> Outcome:
     return found.without_windows()
 
 
-def _score_elsewhere(model: Path, folder: Path, job: Job, threads: int) -> Outcome:
-    """A cluster's worker has another working folder, and reads the model itself."""
+def _score_elsewhere(model: Model, folder: Path, job: Job, threads: int) -> Outcome:
+    """A cluster's worker has another working folder."""
     row = replace(
         job.row, slide=folder / job.row.slide, outline=job.row.outline and folder / job.row.outline
     )
-    return _score(load_model(model), False, replace(job, row=row), threads)
+    return _score(model, False, replace(job, row=row), threads)

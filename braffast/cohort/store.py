@@ -2,19 +2,18 @@
 
 import hashlib
 import json
+import os
 import shutil
-import time
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
 
-from braffast.cohort.fingerprint import fingerprint
+from braffast.cohort.fingerprint import file_states, fingerprint
 from braffast.errors import BraffastError
-from braffast.files import PARTIAL_SUFFIX, PathLike, writing
+from braffast.files import PathLike, writing
 from braffast.model.augment import CHANGES, Crops
 from braffast.model.blocks import Patches
 from braffast.model.container import Container, Kind, write_container
@@ -24,17 +23,17 @@ from braffast.model.pooling import Pool
 from braffast.model.recipe import Recipe
 from braffast.model.scan import Layout, Scan
 from braffast.model.source import SlideSource
+from braffast.partials import clear_partials
 from braffast.slides.slide import Slide
 
 ENTRY = Kind(
-    "store entry", b"BRAFFAST-DSC", 1, 2**40, "Delete it, and the slide is described anew."
+    "store entry", b"BRAFFAST-DSC", 1, 2**36, "Delete it, and the slide is described anew."
 )
 _SUFFIX = ".descriptors"
 # Raise this when the same slide and settings would give other values, so that none is served stale.
 _METHOD = 1
 _SPARE_BYTES = 2**20
-# A writer touches its file many times a minute.
-_ABANDONED_SECONDS = 3600
+_LARGEST = 1e12
 
 
 class StoredSlide:
@@ -52,16 +51,18 @@ class StoredSlide:
             self.scale, self.scan_mpp = (down, across), float(file.facts["scan_mpp"])
             kept = file.array("kept")
             fits = (
-                kept.ndim == 2 and kept.dtype == bool and 0 < np.count_nonzero(kept) == self.count
+                file.facts["key"] == path.stem
+                and (values, file.dtype("features")) == (feature_count(recipe), np.float32)
+                and (kept.ndim, kept.dtype) == (2, bool)
+                and 0 < np.count_nonzero(kept) == self.count
+                and all(0 < number < np.inf for number in (down, across, self.scan_mpp))
             )
             if recipe.textured:
                 self.pooled, self.shifts = file.array("pooled"), file.array("shifts")
-                fits &= (
-                    (len(CHANGES), *self.pooled.shape)
-                    == self.shifts.shape
-                    == (len(CHANGES), 2 * values)
-                )
-            if not fits or values != feature_count(recipe) or file.facts["key"] != path.stem:
+                for array, shape in ((self.pooled, ()), (self.shifts, (len(CHANGES),))):
+                    fits &= array.shape == (*shape, 2 * values) and array.dtype.kind == "f"
+                    fits &= _plausible(array)
+            if not fits or (verify and not all(map(_plausible, self.each_features()))):
                 raise ValueError("its parts do not fit its name or each other")
 
     @property
@@ -81,6 +82,10 @@ class StoredSlide:
         return self.source.open()
 
 
+def _plausible(values: np.ndarray) -> bool:
+    return bool(-_LARGEST < float(values.min()) <= float(values.max()) < _LARGEST)
+
+
 @dataclass(frozen=True)
 class Entry:
     """Where a slide's descriptors are, or will be."""
@@ -89,12 +94,17 @@ class Entry:
     content: str
     source: SlideSource
     recipe: Recipe
+    states: list[object]  # of the slide and outline, from before they were hashed
+
+    def exists(self) -> bool:
+        return os.path.exists(self.path)  # noqa: PTH110 (never raises)
 
     def read(self, *, verify: bool = True) -> StoredSlide:
         return StoredSlide(self.path, self.source, self.recipe, verify=verify)
 
     def write(self, opened: Scan, threads: int) -> None:
         """Describe the slide into the entry, which appears only once it is whole."""
+        self._require_unchanged()
         layout, pool = opened.layout, Pool()
         crops = Crops(layout.kept) if self.recipe.textured else None
 
@@ -125,20 +135,30 @@ class Entry:
             if crops:
                 writer.append("pooled", pool.pooled())
                 writer.append("shifts", crops.shifts())
-            if entry_for(self.path.parent, self.source, self.recipe).path != self.path:
-                raise BraffastError(f"{layout.name}: it changed while it was read. Run again.")
+            self._require_unchanged()
+
+    def _require_unchanged(self) -> None:
+        require_store(self.path.parent)
+        if _states(self.source) != self.states:
+            raise BraffastError(
+                f"{self.source.slide}: it or its outline changed while it was read. Run again."
+            )
+
+
+def _states(source: SlideSource) -> list[object]:
+    return file_states(str(source.slide), source.outline)
 
 
 def entry_for(folder: Path, source: SlideSource, recipe: Recipe) -> Entry:
     """The entry's name is a digest of all that its values depend on."""
+    states = _states(source)
     with source.open() as slide:
         assert slide.path is not None
         content, state = fingerprint(slide.path)
     outline = source.outline and [fingerprint(source.outline)[1], sorted(source.outline_classes)]
     key = json.dumps([_METHOD, state, outline, slide.mpp_yx, recipe.descriptor_settings])
-    return Entry(
-        folder / (hashlib.sha256(key.encode()).hexdigest()[:32] + _SUFFIX), content, source, recipe
-    )
+    name = hashlib.sha256(key.encode()).hexdigest()[:32] + _SUFFIX
+    return Entry(folder / name, content, source, recipe, states)
 
 
 def prepare_store(folder: PathLike) -> Path:
@@ -146,11 +166,16 @@ def prepare_store(folder: PathLike) -> Path:
     path = Path(folder).absolute()
     with writing(folder):
         path.mkdir(parents=True, exist_ok=True)
-    for partial in path.glob(f".*{_SUFFIX}.*{PARTIAL_SUFFIX}"):
-        with suppress(OSError):
-            if time.time() - partial.stat().st_mtime > _ABANDONED_SECONDS:
-                partial.unlink()
+        clear_partials(path)
     return path
+
+
+def require_store(folder: Path) -> None:
+    if not os.path.isdir(folder):  # noqa: PTH112 (never raises)
+        raise BraffastError(
+            f"{folder}: the store is gone, or a worker cannot see it. Give a --store that every "
+            "machine has at the same path."
+        )
 
 
 def entry_bytes(kept: np.ndarray, recipe: Recipe) -> int:

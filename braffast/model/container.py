@@ -67,6 +67,11 @@ def write_container(path: PathLike, kind: Kind) -> Iterator[Writer]:
         text = json.dumps({"facts": writer.facts, "arrays": writer.arrays}, allow_nan=False)
         writer.write(text.encode() + _NUMBER.pack(len(text)))
         file.write(_NUMBER.pack(writer.checksum))
+        if len(text) > _MOST_JSON_BYTES or file.tell() > kind.most_bytes:
+            raise BraffastError(
+                f"{path}: this {kind.noun} would pass the limit of {kind.most_bytes:,} bytes, or "
+                f"{_MOST_JSON_BYTES:,} of text, and could not be opened. Use a smaller recipe."
+            )
 
 
 class Container:
@@ -75,18 +80,22 @@ class Container:
     def __init__(self, path: PathLike, kind: Kind, *, verify: bool = True) -> None:
         self.path, self.kind = Path(path), kind
         with self.reading(), self.path.open("rb") as file:
-            self._size = size = os.fstat(file.fileno()).st_size
+            size = os.fstat(file.fileno()).st_size
             head = file.read(_HEAD.size)
             if not head.startswith(kind.magic):
                 raise BraffastError(f"{path}: not a braffast {kind.noun}. {kind.remedy}")
+            if len(head) < _HEAD.size:
+                raise ValueError("it is cut short")
             if (version := _HEAD.unpack(head)[1]) > kind.version:
                 raise BraffastError(
                     f"{path}: this {kind.noun} has format version {version}, newer than the "
                     f"{kind.version} that this braffast reads. Upgrade braffast."
                 )
+            if version < 1:
+                raise ValueError("it has no format version")
             if size > kind.most_bytes:
                 raise ValueError(f"it is larger than the limit of {kind.most_bytes:,} bytes")
-            file.seek(max(size - 8, 0))
+            file.seek(size - 8)
             length, checksum = struct.unpack("<II", file.read(8))
             if length > min(_MOST_JSON_BYTES, size - 8) or (
                 verify and checksum != _checksum(file, size - 4)
@@ -96,6 +105,8 @@ class Container:
             contents = json.loads(file.read(length))
             self.facts: dict[str, Any] = contents["facts"]
             self._arrays: dict[str, dict[str, Any]] = contents["arrays"]
+            for name, entry in self._arrays.items():
+                _check_array(name, entry, size - 8 - length)
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -116,10 +127,14 @@ class Container:
             RecursionError,
             struct.error,
         ) as error:
-            raise BraffastError(f"{self.path}: damaged {noun} ({error}). {remedy}") from error
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+            raise BraffastError(f"{self.path}: damaged {noun} ({cause:.200}). {remedy}") from error
 
     def shape(self, name: str) -> tuple[int, ...]:
         return tuple(self._arrays[name]["shape"])
+
+    def dtype(self, name: str) -> np.dtype:
+        return np.dtype(self._arrays[name]["dtype"])
 
     def array(self, name: str, start: int = 0, stop: int | None = None) -> np.ndarray:
         """An array, or its rows from `start` to `stop`."""
@@ -131,17 +146,23 @@ class Container:
         """`count` rows of an array from each of `starts`."""
         with self.reading(), self.path.open("rb", buffering=0) as file:
             entry, shape = self._arrays[name], self.shape(name)
-            if entry["dtype"] not in _DTYPES:
-                raise ValueError(f"{name} has an unknown type")
-            row_bytes = np.dtype(entry["dtype"]).itemsize * math.prod(shape[1:])
-            if not 0 <= entry["offset"] <= entry["offset"] + shape[0] * row_bytes <= self._size:
-                raise ValueError(f"{name} does not fit in the file")
+            row_bytes = self.dtype(name).itemsize * math.prod(shape[1:])
             data = np.empty((len(starts), count * row_bytes), np.uint8)
             for start, part in zip(starts, data, strict=True):
                 file.seek(entry["offset"] + start * row_bytes)
                 if file.readinto(part.data) != len(part):
                     raise ValueError("it is cut short")
             return data.view(entry["dtype"]).reshape(len(starts) * count, *shape[1:])
+
+
+def _check_array(name: str, entry: dict[str, Any], end: int) -> None:
+    offset, shape = entry["offset"], entry["shape"]
+    if entry["dtype"] not in _DTYPES or len(shape) not in (1, 2):
+        raise ValueError(f"{name!r:.60} has an unknown type")
+    if not all(type(number) is int and 0 <= number <= end for number in (offset, *shape)) or (
+        offset + np.dtype(entry["dtype"]).itemsize * math.prod(shape) > end
+    ):
+        raise ValueError(f"{name!r:.60} does not fit in the file")
 
 
 def _checksum(file: BinaryIO, size: int) -> int:

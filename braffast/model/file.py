@@ -2,13 +2,12 @@
 
 import os
 from dataclasses import asdict, fields
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from braffast.errors import BraffastError
-from braffast.files import PathLike, writing
+from braffast.files import PathLike, check_output
 from braffast.kernels import TEXTURE_VALUES
 from braffast.model.container import Container, Kind, write_container
 from braffast.model.encoder import PatchLevel, WindowLevel
@@ -20,6 +19,8 @@ from braffast.model.recipe import Recipe
 from braffast.model.svm import Svm
 
 MODEL = Kind("model", b"BRAFFAST-MDL", 1, 2**28, "Give a whole file made by `braffast train`.")
+# Far past any fitted value, and low enough that no score overflows.
+_LARGEST = 1e30
 _PARTS = {
     "patch_level": PatchLevel,
     "window_level": WindowLevel,
@@ -30,23 +31,12 @@ _PARTS = {
 
 
 def check_target(path: PathLike) -> None:
-    """Check, before hours of training, that a model can go there and replaces only a model."""
-    target = Path(path)
-    with writing(path):
-        if target.is_file() and target.stat().st_size:
-            with target.open("rb") as file:
-                foreign = file.read(len(MODEL.magic)) != MODEL.magic
-        else:
-            foreign = target.exists() and not target.is_file()
-        if foreign:
-            raise BraffastError(f"{path}: it exists and is not a model. Name a new file.")
-        folder = next(parent for parent in target.absolute().parents if parent.exists())
-        if not (folder.is_dir() and os.access(folder, os.W_OK)):
-            raise PermissionError(f"{folder} is not a writable folder")
+    check_output(path, MODEL.magic, "a model")
 
 
 def save_model(model: Model, path: PathLike) -> None:
     """Numbers and text go into the JSON, and arrays beside it, each under `part.field`."""
+    _require_path(path)
     values = {}
     for prefix, owner in [("", model), *((f"{name}.", getattr(model, name)) for name in _PARTS)]:
         for field in fields(owner) if owner else ():
@@ -69,8 +59,7 @@ def load_model(path: PathLike) -> Model:
     >>> model = load_model("braf.model")  # doctest: +SKIP
     >>> model.predict("S1.ndpi").label  # doctest: +SKIP
     """
-    if not isinstance(path, str | os.PathLike):
-        raise BraffastError(f"A model must be given by its path, not as {type(path).__name__}.")
+    _require_path(path)
     file = Container(path, MODEL)
     with file.reading():
         try:
@@ -90,6 +79,13 @@ def load_model(path: PathLike) -> Model:
             familiarity=Familiarity(**parts["familiarity"]) if recipe.textured else None,
             origin=Origin(**parts["origin"]),
             **parts[""],
+        )
+
+
+def _require_path(path: object) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise BraffastError(
+            f"A model file must be given by its path, not as {type(path).__name__}."
         )
 
 
@@ -132,12 +128,12 @@ def _contents(recipe: Recipe, file: Container) -> dict[str, Any]:
 def _checked(file: Container, name: str, expected: Any) -> Any:
     if isinstance(expected, tuple):
         value = file.array(name)
-        fits = (
-            value.dtype == expected[0] and value.shape == expected[1:] and np.isfinite(value).all()
-        )
+        fits = value.dtype == expected[0] and value.shape == expected[1:]
     else:
         value = file.facts[name]
-        fits = isinstance(value, expected) and (expected is not float or np.isfinite(value))
+        fits = type(value) is expected
+    if fits and expected not in (str, list, int):
+        fits = np.all(np.abs(value) < _LARGEST)
     if not fits:
         raise ValueError(f"{name} has the wrong type, shape or values")
     return tuple(map(str, value)) if expected is list else value
@@ -147,5 +143,5 @@ def _check_ranges(parts: dict[str, dict[str, Any]], features: int) -> None:
     svm = parts["svm"]
     if not 0 <= svm["selected"].min() <= svm["selected"].max() < features:
         raise ValueError("it selects features that do not exist")
-    if min(svm["gamma"], svm["scale"].min()) <= 0 or not len(svm["dual"]):
+    if svm["gamma"] <= 0 or svm["scale"].min() < 1 / _LARGEST or not len(svm["dual"]):
         raise ValueError("its classifier is not a valid one")

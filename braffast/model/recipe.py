@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, fields, replace
-from numbers import Integral, Real
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -87,7 +87,7 @@ class Recipe:
         """All that the values of a patch depend on."""
         return self.mpp, self.descriptor, None if self.textured else self.boundary
 
-    def changed(self, **settings: Any) -> "Recipe":
+    def changed(self, /, **settings: Any) -> "Recipe":
         """A copy with other settings. A new `window` overlaps as much as the old one did."""
         known = [field.name for field in fields(self)]
         if unknown := [key for key in settings if key not in known]:
@@ -112,10 +112,8 @@ def _wrong(key: str, value: object, wanted: str) -> BraffastError:
 
 def _number(key: str, value: Any) -> Any:
     kind, low, high = _RANGES[key]
-    is_number = (
-        isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) <= high
-    )
-    if not is_number or (kind is int and not isinstance(value, Integral) and value % 1):
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and low <= value <= high) or (kind is int and value % 1):
         raise _wrong(key, value, f"a {'whole ' * (kind is int)}number from {low:g} to {high:g}")
     return kind(value)
 
@@ -165,9 +163,9 @@ def load_recipe(recipe: Recipe | PathLike) -> Recipe:
         written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         settings = {"name": path.name} | written
         base = settings.pop("base", "default")
-        if not isinstance(base, str) or base not in RECIPES:
+        if not isinstance(base, str) or base.lower() not in RECIPES:
             raise _wrong("base", base, "'default' or 'paper'")
-        return RECIPES[base].changed(**settings)
+        return RECIPES[base.lower()].changed(**settings)
     except (OSError, ValueError, OverflowError, RecursionError) as error:
         raise BraffastError(
             f"{path}: cannot be read as TOML: {error}. Use UTF-8, and lines like: window = 8"
