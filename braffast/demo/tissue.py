@@ -50,9 +50,14 @@ def textures(random: np.random.Generator) -> dict[str, np.ndarray]:
     }
 
 
-def compose(tiles: list[np.ndarray], choice: np.ndarray, random: np.random.Generator) -> np.ndarray:
+def compose(
+    tiles: list[np.ndarray],
+    choice: np.ndarray,
+    random: np.random.Generator,
+    stain_spread: float = 0.2,
+) -> np.ndarray:
     """An RGB image with tile `choice[y, x]` at each pixel, or glass where that is -1."""
-    strength = random.uniform(0.8, 1.2, (2, 1)).astype(np.float32)
+    strength = random.uniform(1 - stain_spread, 1 + stain_spread, (2, 1)).astype(np.float32)
     image = np.full((*choice.shape, 3), 244, np.float32)
     for index, tile in enumerate(tiles):
         colours = 244 * np.exp(-np.rot90(tile, int(random.integers(4))) @ (_STAINS * strength))

@@ -27,6 +27,8 @@ from braffast.model.windows import frequencies_at
 _HALF_WEIGHT_PATCHES = 400
 # Below this many patches a slide, Python's share of the work outweighs what threads gain.
 _THREADED_PATCHES = 2000
+# With fewer, a class's codewords are its training windows, which no new slide resembles.
+_LEAST_WINDOWS_PER_WORD = 16
 _OVERRIDES = ("patch_words", "window", "window_stride", "window_words")
 
 
@@ -190,7 +192,11 @@ class TwoLevelCodebook(TransformerMixin, BaseEstimator):
         for slide, rows, part in zip(coded, picks, parts, strict=True):
             stop_if_abandoned()
             part[:] = frequencies_at(slide.patch_codes, np.flatnonzero(slide.windows)[rows], recipe)
-        return self._kmeans(points, picks, recipe.window_words, random)
+        words = min(recipe.window_words, max(len(points) // _LEAST_WINDOWS_PER_WORD, 1))
+        # The places left over hold repeats, which no window ever takes.
+        return np.resize(
+            self._kmeans(points, picks, words, random), (recipe.window_words, recipe.patch_words)
+        )
 
     def _kmeans(
         self, points: np.ndarray, picks: list[np.ndarray], words: int, random: np.random.Generator

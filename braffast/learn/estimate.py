@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import compress
@@ -10,11 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from braffast.cohort.cells import fold as folded
-from braffast.cohort.cells import is_missing, value_key
 from braffast.cohort.cohort import Cohort
-from braffast.cohort.findings import some
-from braffast.cohort.fingerprint import fingerprint
 from braffast.cohort.options import RunOptions
 from braffast.cohort.running import described_cohort
 from braffast.cohort.store import StoredSlide
@@ -23,17 +18,15 @@ from braffast.errors import BraffastError
 from braffast.files import PathLike
 from braffast.learn.fitting import Training, fit_model
 from braffast.learn.folds import (
-    LEAST_PATIENTS,
     patient_numbers,
-    require_patients,
     shuffled_labels,
     stratified_folds,
 )
+from braffast.learn.held_out import as_model_needs, assign_folds, true_patients
 from braffast.learn.train import check_arguments, require_whole, training_of
 from braffast.model.descriptors import Described
 from braffast.model.file import load_model
 from braffast.model.model import Model, Prediction
-from braffast.model.origin import digests
 from braffast.model.recipe import Recipe, load_recipe
 
 Shuffled = list[tuple[np.ndarray, np.ndarray]]
@@ -46,6 +39,7 @@ class Estimate:
     design: Literal["cross-validation", "hold-out", "external"]
     recipe: Recipe
     patients: list[str]
+    merged: list[tuple[str, str]]  # ids that share a file, and count as one patient
     fold: list[str]
     predictions: list[Prediction]
     features_per_fold: dict[str, int]
@@ -76,8 +70,8 @@ def estimate(
             "The cohort names no patients, and a patient's slides on both sides of a fold make any "
             "model look good. Add a patient column, or give --one-slide-per-patient if that is so."
         )
-    names, options = cohort.patients or cohort.names, RunOptions(**run_options)
-    patients = patient_numbers(cohort.patients, len(cohort))
+    (names, merged), options = true_patients(cohort), RunOptions(**run_options)
+    patients = patient_numbers(names, len(cohort))
     random = np.random.default_rng(seed)
 
     if model is not None:
@@ -87,7 +81,7 @@ def estimate(
                 "Give --sensitivity to `train`."
             )
         fixed = model if isinstance(model, Model) else load_model(model)
-        cohort, options = _as_model_needs(cohort, fixed, options)
+        cohort, options = as_model_needs(cohort, fixed, options)
         with described_cohort(cohort, fixed.recipe, options) as (slides, workers):
             found = workers.map(partial(_predict, fixed), slides, "Scoring", "slide")
             scores = np.array([each.score for each in found])
@@ -100,6 +94,7 @@ def estimate(
                 "external",
                 fixed.recipe,
                 names,
+                merged,
                 ["external"] * len(cohort),
                 found,
                 features,
@@ -110,16 +105,10 @@ def estimate(
         return
 
     settings = load_recipe(recipe)
-    fold = (
-        _sites(cohort, hold_out) if hold_out is not None else _folds(cohort, patients, folds, seed)
-    )
-    for name in dict.fromkeys(fold.tolist()):
-        rest, classes = fold != name, (cohort.negative, cohort.positive)
-        purpose = f"training without {hold_out or 'fold'} {name}"
-        require_patients(cohort.labels[rest], patients[rest], classes, LEAST_PATIENTS, purpose)
+    fold = assign_folds(cohort, names, folds, seed, hold_out)
     with described_cohort(cohort, settings, options) as (slides, workers):
-        _refuse_copies(cohort, slides, patients)
         training = training_of(cohort, slides, settings, seed, sensitivity, options)
+        training = replace(training, patients=patients)
         found, features = _cross_validate(training, fold, workers, "Folds", calibrated=True)
         shuffled = [
             _permutation(
@@ -135,82 +124,8 @@ def estimate(
         final = fit_model(training, workers.threads, progress=workers.progress)
         design: Any = "cross-validation" if hold_out is None else "hold-out"
         yield Estimate(
-            design, settings, names, fold.tolist(), found, features, shuffled, final, slides
+            design, settings, names, merged, fold.tolist(), found, features, shuffled, final, slides
         )
-
-
-def _folds(cohort: Cohort, patients: np.ndarray, folds: int, seed: int) -> np.ndarray:
-    require_whole("folds", folds, 2)
-    require_patients(
-        cohort.labels, patients, (cohort.negative, cohort.positive), folds, f"{folds} folds"
-    )
-    return (stratified_folds(cohort.labels, patients, folds, seed) + 1).astype(str)
-
-
-def _sites(cohort: Cohort, column: str) -> np.ndarray:
-    cells = cohort.column(column)
-    if blank := [name for name, cell in zip(cohort.names, cells, strict=True) if is_missing(cell)]:
-        raise BraffastError(f"--hold-out {column}: no value for {some(blank)}. Fill it in.")
-    spellings: dict[str, str] = {}
-    sites = [spellings.setdefault(value_key(cell), cell) for cell in cells]
-    if len(spellings) < 2:
-        raise BraffastError(
-            f"--hold-out {column}: it has one value only, so nothing is left to train on."
-        )
-    site_of: dict[str, str] = {}
-    for patient, site in zip(cohort.patients or (), sites, strict=False):
-        if site_of.setdefault(patient, site) != site:
-            raise BraffastError(
-                f"--hold-out {column}: patient {patient!r} is in both {site_of[patient]!r} and "
-                f"{site!r}, and would be tested after being trained on. Keep one of the two."
-            )
-    return np.array(sites)
-
-
-def _refuse_copies(cohort: Cohort, slides: Sequence[StoredSlide], patients: np.ndarray) -> None:
-    first: dict[object, int] = {}
-    for index, slide in enumerate(slides):
-        twin = first.setdefault(slide.path, index)
-        if patients[twin] != patients[index]:
-            raise BraffastError(
-                f"{cohort.names[twin]} and {cohort.names[index]} are copies of one file under two "
-                "patients, so it could be tested after being trained on. Keep one."
-            )
-
-
-def _as_model_needs(cohort: Cohort, model: Model, options: RunOptions) -> tuple[Cohort, RunOptions]:
-    """Refuse what the model has seen, and read the rest with the model's kind of region."""
-    origin = model.origin
-    for kind, names, texts, known in (
-        ("patients", cohort.patients or [], map(folded, cohort.patients or []), origin.patients),
-        ("slides", cohort.names, (fingerprint(slide)[0] for slide in cohort.slides), origin.slides),
-    ):
-        seen = list(compress(names, np.isin(digests(texts, origin.salt), known)))
-        if seen:
-            raise BraffastError(
-                f"The model was trained on these {kind}: {some(dict.fromkeys(seen))}. "
-                "Leave them out of the test"
-                + (
-                    "; if they are other people with the same ids, add a prefix."
-                    if kind == "patients"
-                    else "."
-                )
-            )
-    if value_key(cohort.positive) == value_key(model.negative) or value_key(
-        cohort.negative
-    ) == value_key(model.positive):
-        raise BraffastError(
-            f"The model's positive class is {model.positive!r}, but the cohort's is "
-            f"{cohort.positive!r}. Give --positive as it was in training."
-        )
-    if not cohort.whole_tissue:
-        model.region_for(cohort.slides[0], cohort.outlines[0], None, whole_tissue=False)
-    if not origin.outlined:
-        cohort = copy(cohort)
-        cohort.outlines = [None] * len(cohort)
-    return cohort, replace(
-        options, outline_classes=options.outline_classes or origin.outline_classes
-    )
 
 
 def _predict(model: Model, slide: Described, _threads: int = 1) -> Prediction:

@@ -119,10 +119,16 @@ class RfeSvm(ClassifierMixin, BaseEstimator):
         patients = patient_numbers(None if groups is None else np.asarray(groups), len(labels))
 
         with config_context(assume_finite=True, skip_parameter_validation=True):
-            counts = sorted(
-                {min(count, len(scale)) for count in grid.feature_counts} or {len(scale)}
+            # A constant feature says nothing, and would only dilute γ.
+            usable = (
+                np.flatnonzero(np.ptp(values, axis=0))
+                if np.ptp(values, axis=0).any()
+                else np.arange(1)
             )
-            ranking = rank_features(values, labels, counts[0])
+            counts = sorted(
+                {min(count, len(usable)) for count in grid.feature_counts or [len(usable)]}
+            )
+            ranking = usable[rank_features(values[:, usable], labels, counts[0])]
             subsets = [np.sort(ranking[:count]) for count in counts]
             self.selected_, gamma, self.C_ = self._search(values, labels, patients, subsets, grid)
             used = values[:, self.selected_]

@@ -30,8 +30,8 @@ def _codebooks(recipe: Recipe) -> str:
     text = (
         f"Patches were coded by k-means with {recipe.patch_words} codewords. Windows of "
         f"{recipe.window} × {recipe.window} patches, {recipe.window_stride} apart, were described "
-        f"by their frequencies of patch codes, and coded by {recipe.window_words} codewords fitted "
-        "to each class. A slide was represented by its frequencies of window codes"
+        f"by their frequencies of patch codes, and coded by up to {recipe.window_words} codewords "
+        "fitted to each class. A slide was represented by its frequencies of window codes"
     )
     if not recipe.textured:
         return f"{text}."

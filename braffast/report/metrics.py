@@ -44,6 +44,9 @@ def gather_metrics(
         "positive_patients": len(set(slides.patients[slides.labels])),
         "negative_patients": len(set(slides.patients[~slides.labels])),
         "skipped": len(cohort.skipped),
+        "merged_patients": [
+            list(pair if cohort.patients else map(shown_name, pair)) for pair in held_out.merged
+        ],
         "flagged_slides": int(slides.flagged.sum()),
         "folds": per_fold(cases, held_out.features_per_fold, seed),
         "permutations": permutation_test(slides, held_out.shuffled),

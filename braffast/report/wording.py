@@ -82,6 +82,9 @@ def cautions(metrics: Result) -> Iterator[str]:
             f"Flagged as unlike the training slides: {counted(metrics['flagged_slides'], 'slide')} "
             f"of {metrics['slides']:,}. Their scores count in every result."
         )
+    if merged := metrics["merged_patients"]:
+        pairs = "; ".join([*map(" and ".join, merged[:5]), *["…"] * (len(merged) > 5)])
+        yield f"Ids that share a copy of one slide count as one patient: {pairs}."
     if metrics["skipped"]:
         yield (
             f"Left out of the cohort: {metrics['skipped']:,} of the rows or files given. "

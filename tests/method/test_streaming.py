@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+import shapely
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+from scipy.spatial.distance import pdist
+
+import braffast as bf
+from braffast.demo.writer import write_ndpi, write_tiff
+from braffast.kernels import texture
+from braffast.model.features import features_in
+from braffast.model.windows import kept_windows
+from braffast.slides.view import View
+from tests.method.synthetic import mosaic
+
+PAPER = bf.load_recipe("paper")
+RECIPES = {"wrap": PAPER, "continuous": PAPER.changed(boundary="continuous"), "default": "default"}
+
+
+@pytest.fixture(scope="module")
+def slides(tmp_path_factory):
+    folder, random = tmp_path_factory.mktemp("slides"), np.random.default_rng(0)
+    cells = random.integers(0, 3, (4, 14))
+    cells[:, 4:10] = cells[0, :2] = -1
+    image = mosaic(cells, 110, random)
+    write_ndpi(folder / "s.ndpi", image, 1.82)
+    write_tiff(folder / "s.svs", image.repeat(2, 0).repeat(2, 1), 0.7, aperio=True, tile=240)
+    Image.fromarray(image).save(folder / "s.png")
+    return folder
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize(("name", "mpp"), [("s.ndpi", None), ("s.svs", None), ("s.png", 1.82)])
+def test_a_streamed_slide_equals_its_pixels_in_an_array(slides, name, mpp, recipe, monkeypatch):
+    with bf.open_slide(slides / name, mpp) as slide:
+        pixels = slide.read()
+    first = bf.describe_slide(slides / name, mpp=mpp, recipe=RECIPES[recipe], threads=1)
+    whole = bf.describe(pixels, "continuous" if recipe == "continuous" else "wrap")
+    assert 0.3 < len(first.positions) / whole[..., 0].size < 0.7
+    assert_array_equal(first.descriptors[:, :96], whole[tuple(first.positions.T)])
+    if recipe == "default":
+        assert_array_equal(first.descriptors[:, 96:], texture(pixels, first.positions))
+
+    for rows, columns, threads in [(32, 4096, 3), (96, 160, 2)]:
+        shape = (rows, 4096 if name == "s.png" else columns)
+        monkeypatch.setattr(View, "_cheapest_block", lambda _, shape=shape: shape)
+        again = bf.describe_slide(slides / name, mpp=mpp, recipe=RECIPES[recipe], threads=threads)
+        assert_array_equal(again.positions, first.positions)
+        assert_array_equal(again.descriptors, first.descriptors)
+        if recipe == "default":
+            assert_array_equal(again.shifts, first.shifts)
+
+
+@pytest.mark.parametrize("boundary", ["wrap", "continuous"])
+def test_stains_are_zero_outside_an_outline(slides, boundary):
+    path, outline = slides / "s.ndpi", shapely.Point(230, 250).buffer(150)
+    found = bf.describe_slide(path, outline, recipe=RECIPES[boundary])
+    with bf.open_slide(path) as slide:
+        pixels = slide.read()
+    y, x = np.indices(pixels.shape[:2]) + 0.5
+    inside = shapely.contains_xy(outline, x, y)
+    share = inside[:416, :1536].reshape(13, 32, 48, 32).mean((1, 3))
+    assert_array_equal(found.positions, np.argwhere(share >= 0.5))
+    assert_array_equal(found.descriptors, bf.describe(pixels, boundary, mask=inside)[share >= 0.5])
+
+
+def test_boxes_are_in_full_resolution_pixels(slides):
+    found = bf.describe_slide(slides / "s.svs", recipe="paper")
+    row, column = found.positions[-1]
+    expected = np.array([row, column, row + 1, column + 1]) * 32 * 1.82 / 0.7
+    assert_allclose(found.boxes[-1], expected, atol=0.5)
+
+
+def test_fifty_values_keep_the_distances_of_all_96(slides):
+    descriptors = bf.describe_slide(slides / "s.ndpi", recipe="paper").descriptors[:40]
+    features = features_in(descriptors, PAPER)
+    assert features.shape == (40, 50)
+    assert_allclose(pdist(features), pdist(descriptors), rtol=1e-5)
+
+
+def test_pooled_values_are_means_and_deviations(slides):
+    found = bf.describe_slide(slides / "s.ndpi")
+    values = found.descriptors[:, 96:].astype(float)
+    assert_allclose(found.pooled, np.r_[values.mean(0), values.std(0)], atol=1.3e-4)
+
+
+def test_a_window_is_kept_from_half_full_and_the_edge_counts_as_outside():
+    kept = np.ones((22, 38), bool)  # the last windows have 7 rows or 8 columns
+    kept[:15, :15].flat[:112] = False
+    kept[:15, 15:30].flat[:113] = False
+    assert kept_windows(kept, PAPER, "s").tolist() == [[True, False, True], [False] * 3]
+
+
+def test_a_small_field_has_a_window_only_under_default():
+    kept = np.ones((1, 1), bool)
+    assert kept_windows(kept, bf.load_recipe("default"), "s").tolist() == [[True]]
+    with pytest.raises(bf.BraffastError, match=r"s: .*'default'"):
+        kept_windows(kept, PAPER, "s")
