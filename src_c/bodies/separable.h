@@ -27,9 +27,11 @@ INLINE void filter_down(const vec *restrict in, const float *restrict taps, int 
     NO_UNROLL for (int y = 0; y < BF_PATCH; y += AT_ONCE) {
         const vec *centre = in + y + radius;
         vec sums[AT_ONCE];
-        UNROLL for (int k = odd; k <= radius; k++)
+        UNROLL for (int k = 0; k <= HALO; k++) { /* clang unrolls only a fixed count here */
+            if (k < odd || k > radius) continue;
             UNROLL for (int i = 0; i < AT_ONCE; i++)
                 add_tap(&sums[i], centre[i - k], centre[i + k], taps, k, odd);
+        }
         UNROLL for (int i = 0; i < AT_ONCE; i++) out[y + i] = sums[i];
     }
 }
