@@ -24,7 +24,7 @@ def contrast(pooled: np.ndarray) -> np.ndarray:
 
 
 def brownness(pooled: np.ndarray) -> np.ndarray:
-    """Blue's share of the density that varies, less green's and a little red's. H&E has -0.35."""
+    """Blue's share of the density that varies, less green's and a little red's. H&E has -0.3."""
     density = np.einsum("...i,ij->...j", pooled[..., _SLOPES], _UNMIX)
     return (density * [-0.25, -0.75, 1]).sum(-1) / (np.abs(density).sum(-1) + 1e-6)
 
@@ -48,6 +48,8 @@ class Familiarity:
     most_brownness: float
     most_smoothness: float
     most_distance: float
+    usual_patches: float
+    sampling_noise: float  # the part of most_distance² that is due to having only usual_patches
     centre: np.ndarray
     whitening: np.ndarray
 
@@ -63,6 +65,11 @@ class Familiarity:
             return (
                 "smoother than the training slides: it may be blurred, or have a wrong resolution"
             )
-        if texture_distance(pooled, self.centre, self.whitening) > self.most_distance:
+        if texture_distance(pooled, self.centre, self.whitening) > self._farthest(patches):
             return "texture unlike the training slides: check the tissue and the resolution"
         return ""
+
+    def _farthest(self, patches: int) -> float:
+        """The means of a smaller slide stray further by chance alone."""
+        excess = max(self.usual_patches / patches - 1, 0)
+        return (self.most_distance**2 + self.sampling_noise * excess) ** 0.5
