@@ -119,6 +119,15 @@ def test_files_that_are_not_images(tmp_path, content, message, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def test_a_webp_that_claims_a_huge_canvas(tmp_path):
+    IMAGE.save(tmp_path / "a.webp", icc_profile=b"forces the extended header")
+    with (tmp_path / "a.webp").open("r+b") as file:
+        file.seek(24)
+        file.write(b"\xff\xff\x01" * 2)
+    with pytest.raises(BraffastError, match=r"a\.webp"):
+        open_slide(tmp_path / "a.webp", 0.5)
+
+
 def test_things_that_are_not_files(tmp_path):
     for path, message in [(tmp_path, "a folder"), (None, "by its path"), ("a" * 5000, "too long")]:
         with pytest.raises(BraffastError, match=message):

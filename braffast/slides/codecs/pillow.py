@@ -10,7 +10,7 @@ import numpy as np
 
 from braffast.slides.codecs.pixels import to_rgb
 from braffast.slides.level import Pixels
-from braffast.slides.source import SlideFile, damaged
+from braffast.slides.source import SlideFile, damaged, unsupported
 
 PLUGINS = {"PNG": "Png", "WebP": "WebP", "BMP": "Bmp"}
 
@@ -18,11 +18,15 @@ PLUGINS = {"PNG": "Png", "WebP": "WebP", "BMP": "Bmp"}
 @contextmanager
 def opened(file: SlideFile, kind: str) -> Iterator[Any]:
     """Go straight to one plug-in: `Image.open` loads many, and warns about large images."""
+    from PIL.Image import DecompressionBombError
+
     plugin = PLUGINS[kind]
     reader = getattr(import_module(f"PIL.{plugin}ImagePlugin"), f"{plugin}ImageFile")
     try:
         with file.path.open("rb") as stream, reader(stream) as image:
             yield image
+    except DecompressionBombError:
+        raise unsupported(f"a {kind} image this large") from None
     except (OSError, SyntaxError, ValueError, IndexError, EOFError, struct.error) as error:
         raise damaged(str(error)) from None
 
