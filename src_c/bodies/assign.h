@@ -53,9 +53,14 @@ INLINE void rank(ranking *so_far, vec score, ptrdiff_t word) {
     so_far->code = choose_int(better, splat_int((int32_t)word), so_far->code);
 }
 
-NOINLINE void rank_by_products(const search *s, ranking *restrict rankings) {
+/* Meanwhile the `coming` floats from `next` are fetched, a share with each block of words. */
+NOINLINE void rank_by_products(const search *s, ranking *restrict rankings, const float *next,
+                               ptrdiff_t coming) {
+    ptrdiff_t fetched = 0, share = coming * WORDS_AT_ONCE / s->words + 1;
     for (ptrdiff_t first = 0; first < s->words; first += WORDS_AT_ONCE) {
         const float *block = s->packed + first * (s->dimensions + 1);
+        for (ptrdiff_t until = smaller(fetched + share, coming); fetched < until; fetched += 16)
+            __builtin_prefetch(next + fetched, 0, 2);
         vec scores[GROUPS][WORDS_AT_ONCE];
         UNROLL for (int i = 0; i < WORDS_AT_ONCE; i++)
             UNROLL for (int g = 0; g < GROUPS; g++) scores[g][i] = splat(block[i]);
@@ -108,7 +113,9 @@ static bool assign(const float *vectors, ptrdiff_t count, const float *codebook,
                 vec value = s.lanes[d * GROUPS + g] -= centre[d];
                 norms[g] += value * value;
             }
-        rank_by_products(&s, rankings);
+        ptrdiff_t next = smaller(first + GROUPS * LANES, count);
+        rank_by_products(&s, rankings, vectors + next * dimensions,
+                         smaller(GROUPS * LANES, count - next) * dimensions);
         for (ptrdiff_t g = 0, at = first; g < GROUPS && at < count; g++, at += LANES) {
             ranking found = rankings[g];
             /* The rivals' norms are bounded by |x|^2 plus the distance, |x|^2 + 2 best. */

@@ -5,15 +5,19 @@ enum {
     HALO = WIDE_AXIS_RADIUS,
     PADDED = BF_PATCH + 2 * HALO,
     TILE_COLUMNS = 128,
-    TILE_STEP = TILE_COLUMNS + 48,
-    PATCH_STEP = 64
+    TILE_STEP = TILE_COLUMNS + 48
 };
 
 /* Takes one filter's responses for the column. */
 typedef void column_sink(void *target, int filter, const vec responses[BF_PATCH]);
 
+/* Which one-dimensional filter: the axis cosines are numbered by their frequency, from 0. */
+enum { ODD = -1, AXIS = 0, EVEN = GAUSSIAN };
+
 /* The pixels k before and after the centre share a tap. The first tap starts the sum. */
-INLINE void add_tap(vec *sum, vec before, vec after, const float *taps, int k, bool odd) {
+INLINE void add_tap(vec *sum, vec before, vec after, const float *taps, int k, int kind) {
+    bool odd = kind == ODD;
+    if (!odd && kind < EVEN && k % (2 << kind) == 1 << kind) return; /* the cosine is zero here */
     if (odd) after -= before;
     else if (k) after += before;
     if (k == odd) *sum = after * taps[k];
@@ -21,31 +25,34 @@ INLINE void add_tap(vec *sum, vec before, vec after, const float *taps, int k, b
 }
 
 /* out = taps applied down `in`, which starts `radius` rows above the first output. */
-INLINE void filter_down(const vec *restrict in, const float *restrict taps, int radius, bool odd,
+INLINE void filter_down(const vec *restrict in, const float *restrict taps, int radius, int kind,
                         vec *restrict out) {
-    enum { AT_ONCE = REGISTERS / 4 };
+    enum { AT_ONCE = 4 };
     NO_UNROLL for (int y = 0; y < BF_PATCH; y += AT_ONCE) {
         const vec *centre = in + y + radius;
         vec sums[AT_ONCE];
         UNROLL for (int k = 0; k <= HALO; k++) { /* clang unrolls only a fixed count here */
-            if (k < odd || k > radius) continue;
+            if (k < (kind == ODD) || k > radius) continue;
             UNROLL for (int i = 0; i < AT_ONCE; i++)
-                add_tap(&sums[i], centre[i - k], centre[i + k], taps, k, odd);
+                add_tap(&sums[i], centre[i - k], centre[i + k], taps, k, kind);
         }
         UNROLL for (int i = 0; i < AT_ONCE; i++) out[y + i] = sums[i];
     }
 }
 
-/* out[n][row] = taps[n] applied along each row, for `count` filters of one parity. */
+/* out[n][row] = taps[n] applied along each row, for each frequency. AXIS means the axis
+ * cosines, and the Gaussian after them. */
 INLINE void filter_across(const float *restrict plane, ptrdiff_t step, const half_taps *taps,
-                          int count, int radius, bool odd, vec (*restrict out)[PADDED]) {
+                          int radius, int kind, vec (*restrict out)[PADDED]) {
+    const int count = FREQUENCIES + (kind == AXIS);
     NO_UNROLL for (int y = 0; y < BF_PATCH + 2 * radius; y += 2) {
         vec sums[2][FREQUENCIES + 1];
-        UNROLL for (int k = odd; k <= radius; k++)
+        UNROLL for (int k = kind == ODD; k <= radius; k++)
             UNROLL for (int i = 0; i < 2; i++) {
                 const float *centre = plane + (y + i - radius) * step;
                 UNROLL for (int n = 0; n < count; n++)
-                    add_tap(&sums[i][n], load(centre - k), load(centre + k), taps[n], k, odd);
+                    add_tap(&sums[i][n], load(centre - k), load(centre + k), taps[n], k,
+                            kind == AXIS ? n : kind);
             }
         UNROLL for (int i = 0; i < 2; i++)
             UNROLL for (int n = 0; n < count; n++) out[n][y + i] = sums[i][n];
@@ -56,19 +63,18 @@ INLINE void filter_bandwidth(const separable_taps *taps, int bandwidth, int axis
                              int diagonal_radius, const float *plane, ptrdiff_t step,
                              column_sink *sink, void *target) {
     vec across[2 * FREQUENCIES][PADDED], first[BF_PATCH], second[BF_PATCH];
-    filter_across(plane, step, taps->axis, FREQUENCIES + 1, axis_radius, false, across);
-    NO_UNROLL for (int f = 0; f < FREQUENCIES; f++) {
-        filter_down(across[f], taps->axis[GAUSSIAN], axis_radius, false, first);
+    filter_across(plane, step, taps->axis, axis_radius, AXIS, across);
+    UNROLL for (int f = 0; f < FREQUENCIES; f++) {
+        filter_down(across[f], taps->axis[GAUSSIAN], axis_radius, EVEN, first);
         sink(target, filter_index(f, bandwidth, 0), first);
-        filter_down(across[GAUSSIAN], taps->axis[f], axis_radius, false, first);
+        filter_down(across[GAUSSIAN], taps->axis[f], axis_radius, f, first);
         sink(target, filter_index(f, bandwidth, 2), first);
     }
-    filter_across(plane, step, taps->diagonal_cosine, FREQUENCIES, diagonal_radius, false, across);
-    filter_across(plane, step, taps->diagonal_sine, FREQUENCIES, diagonal_radius, true,
-                  across + FREQUENCIES);
+    filter_across(plane, step, taps->diagonal_cosine, diagonal_radius, EVEN, across);
+    filter_across(plane, step, taps->diagonal_sine, diagonal_radius, ODD, across + FREQUENCIES);
     NO_UNROLL for (int f = 0; f < FREQUENCIES; f++) {
-        filter_down(across[f], taps->diagonal_cosine[f], diagonal_radius, false, first);
-        filter_down(across[FREQUENCIES + f], taps->diagonal_sine[f], diagonal_radius, true, second);
+        filter_down(across[f], taps->diagonal_cosine[f], diagonal_radius, EVEN, first);
+        filter_down(across[FREQUENCIES + f], taps->diagonal_sine[f], diagonal_radius, ODD, second);
         for (int y = 0; y < BF_PATCH; y++) {
             vec cosines = first[y], sines = second[y];
             first[y] = cosines - sines;
@@ -112,8 +118,8 @@ typedef struct {
 } column_moments;
 
 typedef struct {
-    uint8_t pixels[PADDED + 1][3 * PATCH_STEP];
-    _Alignas(ALIGNMENT) float stains[2][PADDED][PATCH_STEP];
+    uint8_t pixels[PADDED + 1][3 * PADDED];
+    _Alignas(ALIGNMENT) float stains[2][PADDED][PADDED];
     column_moments columns[BF_PATCH / LANES];
 } continuous_workspace;
 
@@ -160,12 +166,12 @@ static void describe_continuous(const bf_plan *plan, const patch_list *patches, 
             __builtin_prefetch(row + 3 * smaller(at.x + 2 * BF_PATCH, image->columns), 0, 2);
             __builtin_prefetch(row + 3 * smaller(at.x + 2 * BF_PATCH + 16, image->columns), 0, 2);
         }
-        deconvolve_row((const uint8_t *)work->pixels, PADDED * PATCH_STEP, sizeof work->pixels,
+        deconvolve_row((const uint8_t *)work->pixels, PADDED * PADDED, sizeof work->pixels,
                        (float *)work->stains[0], (float *)work->stains[1]);
         for (int stain = 0; stain < 2; stain++) {
-            const float *plane = (const float *)work->stains[stain] + HALO * PATCH_STEP + HALO;
+            const float *plane = (const float *)work->stains[stain] + HALO * PADDED + HALO;
             for (int x = 0; x < BF_PATCH; x += LANES)
-                filter_column(plan, plane + x, PATCH_STEP, take_moments, &work->columns[x / LANES]);
+                filter_column(plan, plane + x, PADDED, take_moments, &work->columns[x / LANES]);
             pool_columns(work->columns, out + i * BF_GABOR_VALUES + stain * 2 * BF_FILTERS);
         }
     }

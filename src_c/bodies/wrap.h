@@ -42,12 +42,15 @@ NOINLINE void add_variances(const float (*weights)[BF_FILTERS], const vec *restr
     }
 }
 
-static void spectrum_statistics(const bf_plan *plan, wrap_workspace *work) {
+/* Nothing here reads the image, so the `next` patches are fetched meanwhile. */
+static void spectrum_statistics(const bf_plan *plan, const uint8_t *const next[LANES],
+                                ptrdiff_t stride, wrap_workspace *work) {
     vec *h = work->values, *e = work->values + 2 * BF_FILTERS;
     memset(work->values, 0, sizeof work->values);
     for (int kx = 0; kx < HALF_SPECTRUM; kx++) {
         pair column[BF_PATCH], other[BF_PATCH];
         const pair *opposite = column;
+        prefetch_patch_row(next, smaller(2 * kx, BF_PATCH - 1) * stride);
         transform_column(work->across[kx], column);
         if (kx % (BF_PATCH / 2)) {
             transform_column(work->across[BF_PATCH - kx], other);
@@ -66,6 +69,7 @@ static void spectrum_statistics(const bf_plan *plan, wrap_workspace *work) {
             h_power[ky] = sum.h * sum.h + difference.e * difference.e;
             e_power[ky] = sum.e * sum.e + difference.h * difference.h;
         }
+        prefetch_patch_row(next, smaller(2 * kx + 1, BF_PATCH - 1) * stride);
         add_variances(bank_of(plan)->power_weights[kx], h_power, h + BF_FILTERS);
         add_variances(bank_of(plan)->power_weights[kx], e_power, e + BF_FILTERS);
     }
@@ -80,11 +84,10 @@ static void describe_wrap(const bf_plan *plan, const patch_list *patches, float 
         find_patches(patches, first + LANES, next);
         for (int y = 0; y < BF_PATCH; y++) {
             pair row[BF_PATCH];
-            prefetch_patch_row(next, y * patches->image->row_stride);
             unmix_patch_row(starts, y * patches->image->row_stride, row, NULL);
             transform_row(row, &work->across[0][y]);
         }
-        spectrum_statistics(plan, work);
+        spectrum_statistics(plan, next, patches->image->row_stride, work);
         scatter_lanes(work->values, BF_GABOR_VALUES, patches->count - first,
                       out + first * BF_GABOR_VALUES, BF_GABOR_VALUES);
     }
