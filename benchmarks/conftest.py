@@ -1,0 +1,103 @@
+import ctypes
+import os
+import platform
+import subprocess
+import sys
+import timeit
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import braffast as bf
+from benchmarks import table, tissue
+
+ROOT = Path(__file__).resolve().parents[1]
+RESULTS, LIMITS = [], {}
+# A child starts with its parent's peak memory, so a small process stands between.
+_LAUNCHER = (
+    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=-3);"
+    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true")
+    parser.addoption("--full", action="store_true")
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    note = " Quick form: the inputs are too small to judge by." * config.getoption("--quick")
+    terminalreporter.section("braffast beside its peers")
+    terminalreporter.line(f"{platform.machine()}, {bf.instruction_set()}, {tissue.KIND}.{note}")
+    for line in table.lines(RESULTS, LIMITS):
+        terminalreporter.line(line)
+
+
+@pytest.fixture(scope="session")
+def quick(request):
+    return request.config.getoption("--quick")
+
+
+@pytest.fixture
+def measure(benchmark, quick):
+    """Time `work` on so many cores, as one side of a group, and give its result."""
+
+    def run(group, side, work, *, peer=False, rounds=9, calls=1, cores=1, **facts):
+        allowed = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+        try:
+            if allowed:
+                os.sched_setaffinity(0, sorted(allowed)[-cores:])
+            benchmark.group = group
+            result = benchmark.pedantic(work, rounds=1 if quick else rounds, iterations=calls)
+        finally:
+            if allowed:
+                os.sched_setaffinity(0, allowed)
+        benchmark.extra_info.update(
+            facts, group=group, side=side, peer=peer, seconds=benchmark.stats["min"]
+        )
+        RESULTS.append(benchmark.extra_info)
+        return result
+
+    return run
+
+
+@pytest.fixture
+def measure_command(measure, benchmark):
+    """Time `braffast ARGUMENTS` as a whole process, and note its peak memory in bytes."""
+
+    def run(group, side, *arguments, **facts):
+        command = [
+            sys.executable,
+            "-c",
+            _LAUNCHER,
+            sys.executable,
+            "-m",
+            "braffast",
+            *map(str, arguments),
+        ]
+        printed = measure(group, side, lambda: subprocess.check_output(command), **facts)
+        benchmark.extra_info["peak"] = int(printed) * (1 if sys.platform == "darwin" else 1024)
+        return benchmark.extra_info["peak"]
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def c_library(tmp_path_factory):
+    """src_c as a C program would build it. The machine's limits are measured on the way."""
+    folder = tmp_path_factory.mktemp("c")
+    build = ["cc", "-O3", "-ffp-contract=fast", "-shared", "-fPIC", "-o"]
+    subprocess.check_call([*build, folder / "kernels.so", *ROOT.glob("src_c/*.c"), "-lm"])
+    subprocess.check_call([*build, folder / "peak.so", "-march=native", ROOT / "benchmarks/peak.c"])
+    multiply_add = ctypes.CDLL(folder / "peak.so").multiply_add
+    multiply_add.restype = ctypes.c_double
+    arguments = ctypes.c_long(10**7), ctypes.c_float(0.5), ctypes.byref(ctypes.c_float())
+    LIMITS["flops"] = multiply_add(*arguments) / min(
+        timeit.repeat(lambda: multiply_add(*arguments), number=1)
+    )
+    source, target = np.ones((2, 2**27), np.uint8)
+    LIMITS["bytes"] = (
+        2 * source.nbytes / min(timeit.repeat(lambda: np.copyto(target, source), number=1))
+    )
+    return ctypes.CDLL(folder / "kernels.so")

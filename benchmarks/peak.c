@@ -1,0 +1,21 @@
+/* Independent multiply-adds in registers: the most arithmetic that one core can do. */
+#ifdef __AVX512F__
+enum { LANES = 16, CHAINS = 16 };
+#elif defined(__AVX__)
+enum { LANES = 8, CHAINS = 12 };
+#else
+enum { LANES = 4, CHAINS = 12 };
+#endif
+
+typedef float vec __attribute__((vector_size(4 * LANES)));
+
+/* Gives the number of floating-point operations done. */
+double multiply_add(long rounds, float factor, float *result) {
+    vec sums[CHAINS];
+    for (int i = 0; i < CHAINS; i++) sums[i] = (vec){0} + (float)i;
+    for (long round = 0; round < rounds; round++)
+        for (int i = 0; i < CHAINS; i++) sums[i] = sums[i] * factor + factor;
+    for (int i = 1; i < CHAINS; i++) sums[0] += sums[i];
+    for (int lane = 0; lane < LANES; lane++) *result += sums[0][lane];
+    return 2.0 * LANES * CHAINS * (double)rounds;
+}

@@ -1,0 +1,72 @@
+"""The table at the end of a run."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+
+def lines(results: list[dict], limits: dict[str, float]) -> Iterator[str]:
+    """A line for each of our entries, beside the fastest peer of its group."""
+    groups = defaultdict(list)
+    for result in results:
+        groups[result["group"]].append(result)
+    rows = [["Step", "Ours", "Against", "Theirs", "Ratio", "Target", "Peak", "Of the limit"]]
+    for group, members in groups.items():
+        peer = min(
+            (each for each in members if each["peer"]),
+            key=lambda each: each["seconds"],
+            default=None,
+        )
+        for ours in (each for each in members if not each["peer"]):
+            rows.append(
+                [
+                    ", ".join(filter(None, [group, ours["side"]])),
+                    _speed(ours),
+                    *([peer["side"], _speed(peer)] if peer else ["", ""]),
+                    *_verdict(ours, peer),
+                    f"{ours['peak'] / 1e6:.0f} MB" if "peak" in ours else "",
+                    _share(ours, limits),
+                ]
+            )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+    if limits:
+        flops, moved = limits["flops"] / 1e9, limits["bytes"] / 1e9
+        yield f"Limits of one core: {flops:.0f} GFLOP/s by FMA, {moved:.1f} GB/s by copying."
+
+
+def _speed(result: dict) -> str:
+    if "pixels" in result:
+        return f"{result['pixels'] / result['seconds'] / 1e6:.1f} Mpx/s"
+    return f"{result['seconds']:.3g} s"
+
+
+def _verdict(ours: dict, peer: dict | None) -> list[str]:
+    if "most_bytes" in ours:
+        ratio, met, target = (
+            "",
+            ours["peak"] <= ours["most_bytes"],
+            f"<= {ours['most_bytes'] / 1e6:.0f} MB",
+        )
+    elif peer and "most" in ours:
+        share = ours["seconds"] / peer["seconds"]
+        ratio, met, target = (
+            f"{share:.2f} of its time",
+            share <= ours["most"],
+            f"<= {ours['most']:g}",
+        )
+    elif peer:
+        speedup, least = peer["seconds"] / ours["seconds"], ours.get("least", 0)
+        ratio, met, target = f"{speedup:.2f}x", speedup >= least, f">= {least:g}x" * (least > 0)
+    else:
+        return ["", ""]
+    return [ratio, target + " MISSED" * (not met)]
+
+
+def _share(ours: dict, limits: dict[str, float]) -> str:
+    names = {"flops": "FMA", "bytes": "memory"}
+    return ", ".join(
+        f"{ours[key] / ours['seconds'] / limit:.0%} {names[key]}"
+        for key, limit in limits.items()
+        if key in ours
+    )

@@ -1,0 +1,47 @@
+"""The pixels that are timed: real tissue if the public data is there, or else synthetic."""
+
+import csv
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+import braffast as bf
+from braffast.demo.tissue import compose, textures
+
+GLAS = Path(__file__).resolve().parents[2] / "shared" / "data" / "glas"
+KIND = "real tissue (GlaS)" if GLAS.exists() else "synthetic tissue"
+FIELD = (128, 256)
+
+
+@cache
+def fields(mpp: float = 1.82) -> tuple[np.ndarray, np.ndarray]:
+    """Small fields of tissue, and which of them are malignant."""
+    if not GLAS.exists():
+        random = np.random.default_rng(0)
+        tiles, kinds = list(textures(random).values()), np.arange(40) % 3
+        return np.array(
+            [compose(tiles[:3], np.full(FIELD, kind), random) for kind in kinds]
+        ), kinds == 2
+    images, malignant = [], []
+    for row in csv.DictReader((GLAS / "cohort.csv").read_text().splitlines()):
+        with bf.open_slide(GLAS / row["slide"], 0.62) as slide:
+            image = slide.read(max(mpp, 0.62))[: FIELD[0], : FIELD[1]]
+        if image.shape[:2] == FIELD:
+            images.append(image)
+            malignant.append(row["label"] == "malignant")
+    return np.array(images), np.array(malignant)
+
+
+def mosaic(
+    shape: tuple[int, int], mpp: float = 1.82, seed: int = 0, malignant_share: float = 0.5
+) -> np.ndarray:
+    """Dense tissue: fields side by side."""
+    images, malignant = fields(mpp)
+    chances = np.where(
+        malignant, malignant_share / malignant.sum(), (1 - malignant_share) / (~malignant).sum()
+    )
+    rows, columns = (-(-size // side) for size, side in zip(shape, FIELD, strict=True))
+    chosen = images[np.random.default_rng(seed).choice(len(images), (rows, columns), p=chances)]
+    whole = chosen.swapaxes(1, 2).reshape(rows * FIELD[0], columns * FIELD[1], 3)
+    return np.ascontiguousarray(whole[: shape[0], : shape[1]])
