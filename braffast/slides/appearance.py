@@ -73,10 +73,10 @@ class Survey:
         self._samples += high.size
         # Light in one channel alone is a fluorophore's: every stain lets some of two through.
         middle = samples.sum(axis=0, dtype=np.uint8) - high - low
-        self._dark += np.count_nonzero((high < 48) | ((middle < 8) & (high > 100)))
-        self._light += np.count_nonzero((high > 150) & (low > 50))
-        self._coloured += np.count_nonzero(chroma > 3)
-        self._grey += np.count_nonzero(high < 200)
+        self._dark += int(np.count_nonzero((high < 48) | ((middle < 8) & (high > 100))))
+        self._light += int(np.count_nonzero((high > 150) & (low > 50)))
+        self._coloured += int(np.count_nonzero(chroma > 3))
+        self._grey += int(np.count_nonzero(high < 200))
         return look
 
     def stained_looks(self) -> NDArray[np.bool_]:

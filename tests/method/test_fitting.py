@@ -152,10 +152,7 @@ def test_folds_keep_patients_whole_and_spread_each_class(counts, folds, seed):
     fold = stratified_folds(labels, patients, folds, seed)
     assert len(set(zip(patients, fold, strict=True))) == len(counts)
     for label in (0, 1):
-        members = {
-            patient: each
-            for patient, each in zip(patients[labels == label], fold[labels == label], strict=True)
-        }
+        members = dict(zip(patients[labels == label], fold[labels == label], strict=True))
         assert np.ptp(np.bincount(list(members.values()), minlength=folds)) <= 1
 
 
