@@ -14,6 +14,7 @@ STEPS = {
     "perturbations": robustness.perturbations,
     "flag": robustness.flag,
     "larger": robustness.larger_images,
+    "labs": robustness.other_labs,
     "speed": speed.speed,
 }
 

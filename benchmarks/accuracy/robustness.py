@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -107,7 +108,7 @@ def _outcome(model: bf.Model, copy: copies.Copy | None) -> tuple[bool, bool]:
 
 
 def larger_images(work: Path) -> None:
-    """Ask models that were trained on small fields about mosaics, and about other organs."""
+    """Ask models that were trained on small fields about mosaics of unseen patients' fields."""
     for name, read in DEVELOPMENT.items():
         cohort = read()
         found = [
@@ -120,12 +121,6 @@ def larger_images(work: Path) -> None:
         flagged = sum(not each.label for each, _ in found)
         right = sum(each.positive == label for each, label in found)
         print(f"{name}: {len(found)} mosaics, {flagged} flagged, {right} called rightly")
-        model = bf.train(cohort, threads=1, store=work / "store")
-        for slide, mpp in _REAL_SLIDES.items():
-            prediction = model.predict(DATA / "slides" / slide, mpp=mpp, threads=1)
-            print(
-                f"  {slide}, {prediction.patches} patches: {prediction.label or prediction.reason}"
-            )
 
 
 def _mosaics(cohort: bf.Cohort) -> Iterator[np.ndarray]:
@@ -136,3 +131,21 @@ def _mosaics(cohort: bf.Cohort) -> Iterator[np.ndarray]:
     random = np.random.default_rng(0)
     for side in (2, 2, 6, 6):
         yield np.vstack([np.hstack(list(random.choice(fields, side))) for _ in range(side)])
+
+
+def other_labs(work: Path) -> None:
+    """Ask each cohort's model about the other cohort, and about H&E slides of other tissues."""
+    for name, other in permutations(DEVELOPMENT):
+        model = bf.train(DEVELOPMENT[name](), threads=1, store=work / "store")
+        labels = DEVELOPMENT[other]().labels
+        found = list(map(model.predict_stored, _copies(other, "mild", work)["none"].values()))
+        auc = roc_auc_score(labels, [each.score for each in found])
+        empty = np.array([not each.label for each in found])
+        right = np.array([each.positive for each in found]) == labels
+        print(
+            f"{name}'s model on {other}: AUC {auc:.3f}, {empty.mean():.1%} flagged, "
+            f"{right[~empty].mean():.1%} of the other labels right"
+        )
+        for slide, mpp in _REAL_SLIDES.items():
+            prediction = model.predict(DATA / "slides" / slide, mpp=mpp, threads=1)
+            print(f"  {slide}: {prediction.label or prediction.reason}")

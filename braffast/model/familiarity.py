@@ -60,7 +60,7 @@ class Familiarity:
         if contrast(pooled) < self.least_contrast:
             return "almost no textured tissue: it may be glass, faded or out of focus"
         if brownness(pooled) > self.most_brownness:
-            return "colours unlike the training slides: it may be another stain"
+            return "colours unlike the training slides: it may be another stain or scanner"
         if smoothness(pooled) > self.most_smoothness:
             return (
                 "smoother than the training slides: it may be blurred, or have a wrong resolution"

@@ -13,7 +13,7 @@ from tests.shared_data import real_file
 def split():
     cohort = bf.read_cohort(real_file("glas/cohort.csv"), positive="malignant")
     test = np.array([int(patient) % 3 == 0 for patient in cohort.patients])
-    unseen = cohort.subset(np.flatnonzero(test)[::2])
+    unseen = cohort.subset(test)
     images = []
     for path, mpp in zip(unseen.slides, unseen.mpps, strict=True):
         with bf.open_slide(path, mpp) as slide:
