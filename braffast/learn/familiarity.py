@@ -47,14 +47,16 @@ def fit_familiarity(
         spread = deviations * 1.4826 * np.median(np.abs(values - median))
         return float(max(median + max(margin, spread), minority(values, 0.05) + margin / 2))
 
-    blur = np.median(smoothness(shifts[:, list(CHANGES).index("blur")])) * min(scan_pixel, 1) ** 2
-    bulk = np.clip(np.quantile(unseen, 0.98), 1.55 * usual, 1.8 * usual)
+    blur, softness = list(CHANGES).index("blur"), min(scan_pixel, 1) ** 2
+    smoother = softness * np.median(smoothness(shifts[:, blur]))
+    softened = unseen + softness * np.maximum(distances[:, 1 + blur] - unseen, 0)
+    bulk = np.clip(np.quantile(softened, 0.98), 1.55 * usual, 1.8 * usual)
     contrasts = contrast(pooled)
     return Familiarity(
         float(min(16, patches.min() / 4)),
         float(min(0.5 * np.median(contrasts), 0.9 * np.quantile(contrasts, 0.02))),
         upper_limit(brownness(pooled), deviations=3.5, margin=0.14),
-        upper_limit(smoothness(pooled), deviations=2.5, margin=0.16) + float(blur),
+        upper_limit(smoothness(pooled), deviations=2.5, margin=0.16) + float(smoother),
         float(max(bulk, 1.25 * minority(unseen, 0.15), 1.15 * other_lab)),
         float(np.median(patches)),
         float(bulk**2 * _chance_share(pooled, patches)),
