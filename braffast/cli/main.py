@@ -1,6 +1,7 @@
 """Learn a molecular label from H&E whole-slide images, and predict it for new slides."""
 
 import argparse
+import gc
 import io
 import os
 import signal
@@ -42,6 +43,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Or Python would try to flush the output again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
+    finally:
+        gc.freeze()  # Python otherwise walks every library's objects before it exits
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -49,9 +49,9 @@ def run(args: argparse.Namespace) -> int:
     seconds: Counter[str] = Counter()
     failures = 0
     with closing(_results(scoring, args.output, args.by_patient)) as results:
-        to_do = results.to_do()
         for message in scoring.messages:
             say(message)
+        to_do = results.to_do()
         if len(to_do) < len(scoring.jobs):
             say(f"{args.output} already holds {len(scoring.jobs) - len(to_do)} of the slides.")
         with closing(scoring.run(to_do)) as outcomes:

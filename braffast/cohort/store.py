@@ -6,6 +6,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 
@@ -58,8 +59,8 @@ class StoredSlide:
                 and all(0 < number < np.inf for number in (down, across, self.scan_mpp))
             )
             if recipe.textured:
-                self.pooled, self.shifts = file.array("pooled"), file.array("shifts")
-                for array, shape in ((self.pooled, ()), (self.shifts, (len(CHANGES),))):
+                for name, shape in (("pooled", ()), ("shifts", (len(CHANGES),))):
+                    array = file.array(name)
                     fits &= array.shape == (*shape, 2 * values) and array.dtype.kind == "f"
                     fits &= _plausible(array)
             if not fits or (verify and not all(map(_plausible, self.each_features()))):
@@ -68,6 +69,15 @@ class StoredSlide:
     @property
     def layout(self) -> Layout:
         return Layout(str(self.source.slide), self._file.array("kept"), self.scale, self.scan_mpp)
+
+    # Read on first use, so that entries are small to list and to send to a cluster.
+    @cached_property
+    def pooled(self) -> np.ndarray:
+        return self._file.array("pooled")
+
+    @cached_property
+    def shifts(self) -> np.ndarray:
+        return self._file.array("shifts")
 
     def features_at(self, rows: np.ndarray) -> np.ndarray:
         if self.count <= ROWS_AT_ONCE:

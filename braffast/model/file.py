@@ -145,3 +145,5 @@ def _check_ranges(parts: dict[str, dict[str, Any]], features: int) -> None:
         raise ValueError("it selects features that do not exist")
     if svm["gamma"] <= 0 or svm["scale"].min() < 1 / _LARGEST or not len(svm["dual"]):
         raise ValueError("its classifier is not a valid one")
+    if parts["familiarity"].get("sampling_noise", 0) < 0:
+        raise ValueError("a variance is negative")

@@ -161,6 +161,8 @@ def load_recipe(recipe: Recipe | PathLike) -> Recipe:
         if path.stat().st_size > _MOST_FILE_BYTES:
             raise BraffastError(f"a recipe is a few lines, at most {_MOST_FILE_BYTES:,} bytes.")
         written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if not written:
+            raise BraffastError("it holds no setting. Write lines like: window = 8")
         settings = {"name": path.name} | written
         base = settings.pop("base", "default")
         if not isinstance(base, str) or base.lower() not in RECIPES:

@@ -1,0 +1,1 @@
+from tests.command.tools import work  # noqa: F401
