@@ -7,6 +7,7 @@ import numpy as np
 
 from braffast.errors import BraffastError
 from braffast.kernels import PATCH, shrink_area
+from braffast.kernels.threads import stop_if_abandoned
 from braffast.slides.level import Level, Pair, Pixels, Shape, batches
 from braffast.slides.source import naming
 from braffast.stopwatch import Stopwatch
@@ -65,6 +66,7 @@ class View:
         top, left, rows, columns = checked_rectangle(
             self._name, (top, left, rows, columns), (self.height, self.width)
         )
+        stop_if_abandoned()
         out = self._allocate(rows, columns)
         if out.size:
             with naming(self._name):
@@ -126,6 +128,7 @@ class View:
         band = self._allocate(min(step + math.ceil(down) + 1, last - first), stop - start)
         done, reached = 0, first
         while reached < last:
+            stop_if_abandoned()
             end = min(reached // unit * unit + step, last)
             source.fill(band[reached - first : end - first], reached, start)
             reached = end
