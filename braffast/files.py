@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import BinaryIO
 
 from braffast.errors import BraffastError
-from braffast.partials import PARTIAL_SUFFIX as PARTIAL_SUFFIX
 from braffast.partials import clear_partials, partial_file, release_on_windows
 
 PathLike = str | os.PathLike[str]

@@ -3,13 +3,13 @@
 import json
 import os
 import re
-import tempfile
 from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 from braffast.errors import BraffastError
-from braffast.files import PARTIAL_SUFFIX, PathLike, atomic_write, writing
+from braffast.files import PathLike, atomic_write, check_writable, writing
+from braffast.partials import scratch_folder
 
 METRICS = "metrics.json"
 FIGURES = "figures"
@@ -27,7 +27,7 @@ def check_folder(folder: PathLike) -> set[str]:
             nearest = next(p for p in (place, *place.absolute().parents) if os.path.lexists(p))
             if not nearest.is_dir():
                 raise BraffastError(f"{nearest} is not a folder. Choose another output folder.")
-            tempfile.TemporaryFile(dir=nearest).close()
+            check_writable(nearest, folder)
         paths = [*folder.glob("*"), *folder.glob(f"{FIGURES}/*")]
     names = {path.relative_to(folder).as_posix() for path in paths}
     earlier = _listed_in_metrics(folder)
@@ -45,29 +45,23 @@ def replace_result(folder: PathLike, files: Mapping[str, bytes]) -> None:
     """Write `files` in place of the earlier result. If that fails, the earlier one is put back."""
     folder = Path(folder)
     earlier = check_folder(folder)
-    token = os.urandom(4).hex()
-
-    def beside(name: str, role: str) -> Path:
-        return (folder / name).with_name(f".{Path(name).name}.{token}.{role}")
-
-    with writing(folder), ExitStack() as undo:
-        for name, content in files.items():
-            undo.callback(beside(name, "new" + PARTIAL_SUFFIX).unlink, missing_ok=True)
-            with atomic_write(beside(name, "new" + PARTIAL_SUFFIX)) as file:
-                file.write(content)
-        # The list of files leaves last and arrives first, so even after a power cut every file
-        # of ours in the folder is listed, and the next run may replace it.
-        leaving = sorted(earlier, key=METRICS.__eq__)
-        arriving = sorted(files, key=METRICS.__ne__)
-        moves = [(folder / name, beside(name, "old")) for name in leaving]
-        moves += [(beside(name, "new" + PARTIAL_SUFFIX), folder / name) for name in arriving]
-        for source, target in moves:
-            undo.callback(_move_back, source, target)
-            source.rename(target)
-        undo.pop_all()
-    for name in earlier:
-        with suppress(OSError):
-            beside(name, "old").unlink()
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with scratch_folder(folder) as staging, ExitStack() as undo:
+            for name, content in files.items():
+                with atomic_write(staging / "new" / name) as file:
+                    file.write(content)
+            # The list of files leaves last and arrives first, so even after a power cut every
+            # file of ours in the folder is listed, and the next run may replace it.
+            leaving = sorted(earlier, key=METRICS.__eq__)
+            arriving = sorted(files, key=METRICS.__ne__)
+            moves = [(folder / name, staging / "old" / name) for name in leaving]
+            moves += [(staging / "new" / name, folder / name) for name in arriving]
+            for source, target in moves:
+                target.parent.mkdir(parents=True, exist_ok=True)
+                undo.callback(_move_back, source, target)
+                source.rename(target)
+            undo.pop_all()
 
 
 def _move_back(source: Path, target: Path) -> None:
