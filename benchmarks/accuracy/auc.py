@@ -79,10 +79,9 @@ def final(work: Path) -> None:
     baseline = _resampled_aucs(unseen, default)
     for method, found in scores.items():
         resampled = _resampled_aucs(unseen, found)
-        print(
-            f"  {roc_auc_score(unseen.labels, found):.3f} ({_interval(resampled)})  {method}; "
-            f"the default's lead: {_interval(baseline - resampled)}"
-        )
+        print(f"  {roc_auc_score(unseen.labels, found):.3f} ({_interval(resampled)})  {method}")
+        if method != "default":
+            print(f"    the default's lead: {_interval(baseline - resampled)}")
     grade = ebhi_grade()
     cross_validate("grade", grade, features[list(map(both.slides.index, grade.slides))], work)
 
