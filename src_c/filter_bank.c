@@ -28,15 +28,13 @@ static void store_taps(half_taps out, const wave *from, double scale) {
     for (int x = 0; x <= WIDE_AXIS_RADIUS; x++) out[x] = (float)(from->taps[x] * scale);
 }
 
-/* Parseval's factor for one entry of the folded spectrum. An entry stands for its mirror images
- * too, and the kernel's stain spectra are twice too large. The mean is no part of the variance. */
-static double parseval_factor(int kx, int ky) {
-    if (kx == 0 && ky == 0) return 0;
-    double pixels = BF_PATCH * BF_PATCH;
-    double mirrored_x = kx % (BF_PATCH / 2) ? 2 : 1;
-    double counted_twice_y = ky % (BF_PATCH / 2) ? 1 : 0.5;
-    return mirrored_x * counted_twice_y / (4 * pixels * pixels);
+/* One axis's part of Parseval's factor. Index k stands for -k too, unless they are the same; the
+ * kernel's stain spectra are twice too large, and it adds up ky and -ky itself. */
+static double parseval_factor(int k) {
+    return (k % (BF_PATCH / 2) ? 2 : 1) / (sqrt(8) * BF_PATCH * BF_PATCH);
 }
+
+static double square(double value) { return value * value; }
 
 static void fill_orientations(bf_plan *plan, int f, int b) {
     filter_bank *bank = (filter_bank *)plan->tables;
@@ -50,24 +48,27 @@ static void fill_orientations(bf_plan *plan, int f, int b) {
     double axis_scale = 1 / sqrt(axis.energy * gaussian.energy);
     double diagonal_scale = 1 / hypot(cosine.energy, sine.energy);
 
-    store_taps(bank->taps[b].axis[GAUSSIAN], &gaussian, 1);
-    store_taps(bank->taps[b].axis[f], &axis, axis_scale);
-    store_taps(bank->taps[b].diagonal_cosine[f], &cosine, sqrt(diagonal_scale));
-    store_taps(bank->taps[b].diagonal_sine[f], &sine, sqrt(diagonal_scale));
+    store_taps(bank->taps[b][GAUSSIAN], &gaussian, 1);
+    store_taps(bank->taps[b][AXIS_COSINE + f], &axis, axis_scale);
+    store_taps(bank->taps[b][DIAGONAL_COSINE + f], &cosine, sqrt(diagonal_scale));
+    store_taps(bank->taps[b][DIAGONAL_SINE + f], &sine, sqrt(diagonal_scale));
 
-    for (int kx = 0; kx < HALF_SPECTRUM; kx++)
+    int shape = f * BANDWIDTHS + b;
+    for (int kx = 0; kx < HALF_SPECTRUM; kx++) {
+        double factor = parseval_factor(kx);
+        bank->envelope_power[kx][b] = (float)(square(gaussian.spectrum[kx]) * factor);
+        bank->cosine_power[kx][shape] = (float)(square(axis.spectrum[kx] * axis_scale) * factor);
         for (int ky = 0; ky < HALF_SPECTRUM; ky++) {
             double even = cosine.spectrum[kx] * cosine.spectrum[ky] * diagonal_scale;
             double odd = sine.spectrum[kx] * sine.spectrum[ky] * diagonal_scale;
-            double gains[4] = {axis.spectrum[kx] * gaussian.spectrum[ky] * axis_scale, even + odd,
-                               gaussian.spectrum[kx] * axis.spectrum[ky] * axis_scale, even - odd};
-            for (int o = 0; o < 4; o++) {
-                int index = filter_index(f, b, o);
-                bank->power_weights[kx][ky][index] =
-                    (float)(gains[o] * gains[o] * parseval_factor(kx, ky));
-                if (kx == 0 && ky == 0) plan->gains[index] = (float)gains[o];
-            }
+            float *weights = bank->diagonal_power[kx][ky][shape];
+            weights[0] = (float)(square(even + odd) * factor * parseval_factor(ky));
+            weights[1] = (float)(square(even - odd) * factor * parseval_factor(ky));
         }
+    }
+    float *gains = plan->gains + filter_index(f, b, 0);
+    gains[0] = gains[2] = (float)(axis.spectrum[0] * gaussian.spectrum[0] * axis_scale);
+    gains[1] = gains[3] = (float)(square(cosine.spectrum[0]) * diagonal_scale);
 }
 
 void bf_fill_filter_bank(bf_plan *plan) {

@@ -21,8 +21,8 @@
 
 enum {
     FREQUENCIES = 3,
-    GAUSSIAN = FREQUENCIES,
     BANDWIDTHS = 2,
+    SHAPES = FREQUENCIES * BANDWIDTHS, /* each comes in four orientations */
     NARROW_RADIUS = 3,
     WIDE_DIAGONAL_RADIUS = 7,
     WIDE_AXIS_RADIUS = 9,
@@ -35,16 +35,16 @@ enum {
 /* The taps from the centre outwards; the other half is the same, or negated for a sine. */
 typedef float half_taps[WIDE_AXIS_RADIUS + 1];
 
-typedef struct {
-    half_taps axis[FREQUENCIES + 1]; /* the cosines, then at GAUSSIAN the bare envelope */
-    half_taps diagonal_cosine[FREQUENCIES];
-    half_taps diagonal_sine[FREQUENCIES];
-} separable_taps;
+/* A bandwidth's one-dimensional filters. All but the bare envelope come in each frequency. */
+enum { AXIS_COSINE = 0, GAUSSIAN = 3, DIAGONAL_COSINE = 4, DIAGONAL_SINE = 7, WAVES = 10 };
 
 typedef struct {
-    separable_taps taps[BANDWIDTHS];
-    /* What the power at (kx, ky) adds to each filter's variance, for kx, ky >= 0. */
-    float power_weights[HALF_SPECTRUM][HALF_SPECTRUM][BF_FILTERS];
+    half_taps taps[BANDWIDTHS][WAVES];
+    /* What the power at (kx, ky), both from 0, adds to a variance. An axis filter's weight is
+     * cosine_power along its axis times envelope_power across it. */
+    float envelope_power[HALF_SPECTRUM][BANDWIDTHS];
+    float cosine_power[HALF_SPECTRUM][SHAPES];
+    float diagonal_power[HALF_SPECTRUM][HALF_SPECTRUM][SHAPES][2];
 } filter_bank;
 
 _Static_assert(sizeof(filter_bank) <= sizeof(((bf_plan *)0)->tables), "the plan holds the bank");

@@ -2,6 +2,8 @@
 #include "internal.h"
 
 #ifdef BF_X86
+#include <immintrin.h>
+
 #define LANES 8
 #define TARGET "avx2,fma"
 #define KERNEL_TABLE bf_kernels_avx2

@@ -2,6 +2,8 @@
 #include "internal.h"
 
 #ifdef BF_X86
+#include <immintrin.h>
+
 #define LANES 16
 #define TARGET "avx2,fma,avx512f,avx512dq,avx512bw,avx512vl"
 #define KERNEL_TABLE bf_kernels_avx512

@@ -5,7 +5,8 @@
 #if defined(TARGET) && defined(__clang__)
 PRAGMA(clang attribute push(__attribute__((target(TARGET))), apply_to = function))
 #elif defined(TARGET)
-PRAGMA(GCC target(TARGET))
+/* GCC's generic tuning copies short rows with slow string instructions. */
+PRAGMA(GCC target(TARGET, "tune=icelake-server"))
 #endif
 
 #include "vector.h"

@@ -12,7 +12,7 @@ typedef struct {
     ptrdiff_t words, dimensions;
     vec *lanes;    /* [dimension][group] */
     float *centre; /* subtracted from both sides, which keeps the cancellation small */
-    float *packed; /* per block of words: their halved square norms, then their values by row */
+    float *half_norms, *centred; /* of the codewords, filled up to whole blocks */
 } search;
 
 typedef struct {
@@ -20,37 +20,55 @@ typedef struct {
     ivec code;
 } ranking;
 
-static bool pack_codebook(const search *s, const float *restrict codebook) {
+static bool centre_codebook(const search *s, const float *restrict codebook) {
     float *restrict centre = s->centre;
-    ptrdiff_t dimensions = s->dimensions;
+    ptrdiff_t dimensions = s->dimensions, whole = dimensions / LANES * LANES;
     memset(centre, 0, sizeof(float) * (size_t)dimensions);
     for (ptrdiff_t word = 0; word < s->words; word++)
         for (ptrdiff_t d = 0; d < dimensions; d++)
             centre[d] += codebook[word * dimensions + d] * (1.0f / (float)s->words);
-    bool finite = true;
-    for (ptrdiff_t first = 0; first < s->words; first += WORDS_AT_ONCE) {
-        float *restrict block = s->packed + first * (dimensions + 1);
-        float norms[WORDS_AT_ONCE] = {0};
-        for (ptrdiff_t d = 0; d < dimensions; d++)
-            UNROLL for (int i = 0; i < WORDS_AT_ONCE; i++) {
-                ptrdiff_t word = smaller(first + i, s->words - 1);
-                float value = codebook[word * dimensions + d] - centre[d];
-                block[(d + 1) * WORDS_AT_ONCE + i] = value;
-                norms[i] += value * value;
-            }
-        for (int i = 0; i < WORDS_AT_ONCE; i++) {
-            finite &= norms[i] < INFINITY;
-            block[i] = first + i < s->words ? norms[i] / 2 : INFINITY;
+    for (ptrdiff_t word = 0; word < round_up(s->words, WORDS_AT_ONCE); word++) {
+        const float *from = codebook + smaller(word, s->words - 1) * dimensions;
+        float *restrict to = s->centred + word * dimensions;
+        vec squares = {0};
+        for (ptrdiff_t d = 0; d < whole; d += LANES) {
+            vec values = load(from + d) - load(centre + d);
+            store(to + d, values);
+            squares += values * values;
         }
+        float norm = lane_total(squares)[0];
+        for (ptrdiff_t d = whole; d < dimensions; d++) {
+            to[d] = from[d] - centre[d];
+            norm += to[d] * to[d];
+        }
+        if (!(norm < INFINITY)) return false;
+        s->half_norms[word] = word < s->words ? norm / 2 : INFINITY;
     }
-    return finite;
+    return true;
 }
 
-INLINE void rank(ranking *so_far, vec score, ptrdiff_t word) {
-    ivec better = score < so_far->best;
-    so_far->second = minimum(so_far->second, choose(better, so_far->best, score));
-    so_far->best = choose(better, score, so_far->best);
-    so_far->code = choose_int(better, splat_int((int32_t)word), so_far->code);
+/* `later` has the higher codes, so it loses a tie. */
+INLINE ranking merged(ranking earlier, ranking later) {
+    ivec wins = later.best < earlier.best;
+    vec loser = maximum(later.best, earlier.best);
+    return (ranking){minimum(later.best, earlier.best),
+                     minimum(loser, minimum(later.second, earlier.second)),
+                     choose_int(wins, later.code, earlier.code)};
+}
+
+/* As a tournament, whose matches need not wait for each other. */
+INLINE void rank_block(ranking *so_far, const vec scores[WORDS_AT_ONCE], ptrdiff_t first) {
+    ranking round[WORDS_AT_ONCE / 2];
+    UNROLL for (int i = 0; i < WORDS_AT_ONCE; i += 2) {
+        ivec wins = scores[i + 1] < scores[i];
+        round[i / 2] = (ranking){minimum(scores[i + 1], scores[i]),
+                                 maximum(scores[i + 1], scores[i]), i - wins};
+    }
+    UNROLL for (int step = 1; step < WORDS_AT_ONCE / 2; step *= 2)
+        UNROLL for (int i = 0; i < WORDS_AT_ONCE / 2; i += 2 * step)
+            round[i] = merged(round[i], round[i + step]);
+    round[0].code += (int32_t)first;
+    *so_far = merged(*so_far, round[0]);
 }
 
 /* Meanwhile the `coming` floats from `next` are fetched, a share with each block of words. */
@@ -58,23 +76,20 @@ NOINLINE void rank_by_products(const search *s, ranking *restrict rankings, cons
                                ptrdiff_t coming) {
     ptrdiff_t fetched = 0, share = coming * WORDS_AT_ONCE / s->words + 1;
     for (ptrdiff_t first = 0; first < s->words; first += WORDS_AT_ONCE) {
-        const float *block = s->packed + first * (s->dimensions + 1);
+        const float *block = s->centred + first * s->dimensions;
         for (ptrdiff_t until = smaller(fetched + share, coming); fetched < until; fetched += 16)
             __builtin_prefetch(next + fetched, 0, 2);
         vec scores[GROUPS][WORDS_AT_ONCE];
         UNROLL for (int i = 0; i < WORDS_AT_ONCE; i++)
-            UNROLL for (int g = 0; g < GROUPS; g++) scores[g][i] = splat(block[i]);
+            UNROLL for (int g = 0; g < GROUPS; g++) scores[g][i] = splat(s->half_norms[first + i]);
         const vec *values = s->lanes, *end = values + s->dimensions * GROUPS;
         do {
-            block += WORDS_AT_ONCE;
             UNROLL for (int i = 0; i < WORDS_AT_ONCE; i++)
-                UNROLL for (int g = 0; g < GROUPS; g++) scores[g][i] -= values[g] * block[i];
+                UNROLL for (int g = 0; g < GROUPS; g++)
+                    scores[g][i] -= values[g] * block[i * s->dimensions];
+            block++;
         } while ((values += GROUPS) < end);
-        UNROLL for (int g = 0; g < GROUPS; g++) {
-            ranking so_far = rankings[g];
-            UNROLL for (int i = 0; i < WORDS_AT_ONCE; i++) rank(&so_far, scores[g][i], first + i);
-            rankings[g] = so_far;
-        }
+        UNROLL for (int g = 0; g < GROUPS; g++) rank_block(&rankings[g], scores[g], first);
     }
 }
 
@@ -88,7 +103,7 @@ NOINLINE ranking rank_by_differences(const search *s, const float *codebook, con
                 vec difference = values[d * GROUPS] - codebook[word * s->dimensions + d];
                 distances[i] += difference * difference;
             }
-        UNROLL for (int i = 0; i < WORDS_AT_ONCE; i++) rank(&result, distances[i], first + i);
+        rank_block(&result, distances, first);
     }
     return result;
 }
@@ -98,8 +113,9 @@ INLINE bool any(ivec where) { return lane_total(to_float(where))[0] != 0; }
 static bool assign(const float *vectors, ptrdiff_t count, const float *codebook, ptrdiff_t words,
                    ptrdiff_t dimensions, int32_t *codes, void *workspace) {
     float *centre = (float *)((vec *)workspace + GROUPS * dimensions);
-    search s = {words, dimensions, workspace, centre, centre + dimensions};
-    if (!pack_codebook(&s, codebook)) return false;
+    float *half_norms = centre + dimensions, *centred = half_norms + round_up(words, WORDS_AT_ONCE);
+    search s = {words, dimensions, workspace, centre, half_norms, centred};
+    if (!centre_codebook(&s, codebook)) return false;
     float rounding = 2e-7f * (2 + sqrtf((float)dimensions));
     for (ptrdiff_t first = 0; first < count; first += GROUPS * LANES) {
         ranking rankings[GROUPS];

@@ -11,74 +11,76 @@ enum {
 /* Takes one filter's responses for the column. */
 typedef void column_sink(void *target, int filter, const vec responses[BF_PATCH]);
 
-/* Which one-dimensional filter: the axis cosines are numbered by their frequency, from 0. */
-enum { ODD = -1, AXIS = 0, EVEN = GAUSSIAN };
+enum { ROWS_ACROSS = REGISTERS / 16, ROWS_DOWN = 4 };
 
-/* The pixels k before and after the centre share a tap. The first tap starts the sum. */
-INLINE void add_tap(vec *sum, vec before, vec after, const float *taps, int k, int kind) {
-    bool odd = kind == ODD;
-    if (!odd && kind < EVEN && k % (2 << kind) == 1 << kind) return; /* the cosine is zero here */
+INLINE int radius_of(int bandwidth, int wave) {
+    if (!bandwidth) return NARROW_RADIUS;
+    return wave <= GAUSSIAN ? WIDE_AXIS_RADIUS : WIDE_DIAGONAL_RADIUS;
+}
+
+/* The pixels k before and after the centre share a tap, and the first tap starts the sum. All the
+ * integers are known when compiling, so only the arithmetic is left. */
+INLINE void add_tap(vec *sum, vec before, vec after, const filter_bank *bank, int bandwidth,
+                    int wave, int k) {
+    bool odd = wave >= DIAGONAL_SINE;
+    bool at_zero_of_cosine = wave < GAUSSIAN && k % (2 << wave) == 1 << wave;
+    if (k < odd || k > radius_of(bandwidth, wave) || at_zero_of_cosine) return;
     if (odd) after -= before;
     else if (k) after += before;
-    if (k == odd) *sum = after * taps[k];
-    else *sum += after * taps[k];
+    if (k == odd) *sum = after * bank->taps[bandwidth][wave][k];
+    else *sum += after * bank->taps[bandwidth][wave][k];
 }
 
-/* out = taps applied down `in`, which starts `radius` rows above the first output. */
-INLINE void filter_down(const vec *restrict in, const float *restrict taps, int radius, int kind,
-                        vec *restrict out) {
-    enum { AT_ONCE = 4 };
-    NO_UNROLL for (int y = 0; y < BF_PATCH; y += AT_ONCE) {
-        const vec *centre = in + y + radius;
-        vec sums[AT_ONCE];
-        UNROLL for (int k = 0; k <= HALO; k++) { /* clang unrolls only a fixed count here */
-            if (k < (kind == ODD) || k > radius) continue;
-            UNROLL for (int i = 0; i < AT_ONCE; i++)
-                add_tap(&sums[i], centre[i - k], centre[i + k], taps, k, kind);
-        }
-        UNROLL for (int i = 0; i < AT_ONCE; i++) out[y + i] = sums[i];
-    }
-}
-
-/* out[n][row] = taps[n] applied along each row, for each frequency. AXIS means the axis
- * cosines, and the Gaussian after them. */
-INLINE void filter_across(const float *restrict plane, ptrdiff_t step, const half_taps *taps,
-                          int radius, int kind, vec (*restrict out)[PADDED]) {
-    const int count = FREQUENCIES + (kind == AXIS);
-    NO_UNROLL for (int y = 0; y < BF_PATCH + 2 * radius; y += 2) {
-        vec sums[2][FREQUENCIES + 1];
-        UNROLL for (int k = kind == ODD; k <= radius; k++)
-            UNROLL for (int i = 0; i < 2; i++) {
-                const float *centre = plane + (y + i - radius) * step;
-                UNROLL for (int n = 0; n < count; n++)
-                    add_tap(&sums[i][n], load(centre - k), load(centre + k), taps[n], k,
-                            kind == AXIS ? n : kind);
+/* Every wave along each row that the pass down will need. Row 0 goes to out[wave][HALO]. */
+INLINE void filter_across(const filter_bank *bank, int bandwidth, const float *plane,
+                          ptrdiff_t step, vec (*restrict out)[PADDED]) {
+    int reach = radius_of(bandwidth, GAUSSIAN);
+    NO_UNROLL for (int y = -reach; y < BF_PATCH + reach; y += ROWS_ACROSS) {
+        vec sums[ROWS_ACROSS][WAVES];
+        /* Too many taps for the registers: hoisted out of the loop, they would spill as vectors. */
+        __asm__ volatile("" : "+r"(bank));
+        UNROLL for (int k = 0; k <= HALO; k++)
+            UNROLL for (int i = 0; i < ROWS_ACROSS; i++) {
+                const float *centre = plane + (y + i) * step;
+                vec before = load(centre - k), after = load(centre + k);
+                UNROLL for (int wave = 0; wave < WAVES; wave++)
+                    add_tap(&sums[i][wave], before, after, bank, bandwidth, wave, k);
             }
-        UNROLL for (int i = 0; i < 2; i++)
-            UNROLL for (int n = 0; n < count; n++) out[n][y + i] = sums[i][n];
+        UNROLL for (int i = 0; i < ROWS_ACROSS; i++)
+            UNROLL for (int wave = 0; wave < WAVES; wave++)
+                out[wave][HALO + y + i] = sums[i][wave];
     }
 }
 
-INLINE void filter_bandwidth(const separable_taps *taps, int bandwidth, int axis_radius,
-                             int diagonal_radius, const float *plane, ptrdiff_t step,
-                             column_sink *sink, void *target) {
-    vec across[2 * FREQUENCIES][PADDED], first[BF_PATCH], second[BF_PATCH];
-    filter_across(plane, step, taps->axis, axis_radius, AXIS, across);
+INLINE void filter_down(const filter_bank *bank, int bandwidth, int wave, const vec *centre,
+                        vec sums[ROWS_DOWN]) {
+    UNROLL for (int k = 0; k <= HALO; k++)
+        UNROLL for (int i = 0; i < ROWS_DOWN; i++)
+            add_tap(&sums[i], centre[i - k], centre[i + k], bank, bandwidth, wave, k);
+}
+
+INLINE void filter_bandwidth(const filter_bank *restrict bank, int bandwidth, const float *plane,
+                             ptrdiff_t step, column_sink *sink, void *target) {
+    vec across[WAVES][PADDED], first[BF_PATCH], second[BF_PATCH];
+    filter_across(bank, bandwidth, plane, step, across);
     UNROLL for (int f = 0; f < FREQUENCIES; f++) {
-        filter_down(across[f], taps->axis[GAUSSIAN], axis_radius, EVEN, first);
+        int axis = AXIS_COSINE + f, cosine = DIAGONAL_COSINE + f, sine = DIAGONAL_SINE + f;
+        NO_UNROLL for (int y = 0; y < BF_PATCH; y += ROWS_DOWN) {
+            vec a[ROWS_DOWN], b[ROWS_DOWN];
+            filter_down(bank, bandwidth, GAUSSIAN, across[axis] + HALO + y, a);
+            filter_down(bank, bandwidth, axis, across[GAUSSIAN] + HALO + y, b);
+            UNROLL for (int i = 0; i < ROWS_DOWN; i++) first[y + i] = a[i], second[y + i] = b[i];
+        }
         sink(target, filter_index(f, bandwidth, 0), first);
-        filter_down(across[GAUSSIAN], taps->axis[f], axis_radius, f, first);
-        sink(target, filter_index(f, bandwidth, 2), first);
-    }
-    filter_across(plane, step, taps->diagonal_cosine, diagonal_radius, EVEN, across);
-    filter_across(plane, step, taps->diagonal_sine, diagonal_radius, ODD, across + FREQUENCIES);
-    NO_UNROLL for (int f = 0; f < FREQUENCIES; f++) {
-        filter_down(across[f], taps->diagonal_cosine[f], diagonal_radius, EVEN, first);
-        filter_down(across[FREQUENCIES + f], taps->diagonal_sine[f], diagonal_radius, ODD, second);
-        for (int y = 0; y < BF_PATCH; y++) {
-            vec cosines = first[y], sines = second[y];
-            first[y] = cosines - sines;
-            second[y] = cosines + sines;
+        sink(target, filter_index(f, bandwidth, 2), second);
+        NO_UNROLL for (int y = 0; y < BF_PATCH; y += ROWS_DOWN) {
+            vec even[ROWS_DOWN], odd[ROWS_DOWN];
+            filter_down(bank, bandwidth, cosine, across[cosine] + HALO + y, even);
+            filter_down(bank, bandwidth, sine, across[sine] + HALO + y, odd);
+            UNROLL for (int i = 0; i < ROWS_DOWN; i++) {
+                first[y + i] = even[i] - odd[i];
+                second[y + i] = even[i] + odd[i];
+            }
         }
         sink(target, filter_index(f, bandwidth, 1), first);
         sink(target, filter_index(f, bandwidth, 3), second);
@@ -88,10 +90,8 @@ INLINE void filter_bandwidth(const separable_taps *taps, int bandwidth, int axis
 /* `plane` points at the column's top left pixel, with HALO pixels readable on every side. */
 NOINLINE void filter_column(const bf_plan *plan, const float *plane, ptrdiff_t step,
                             column_sink *sink, void *target) {
-    const separable_taps *taps = bank_of(plan)->taps;
-    filter_bandwidth(&taps[0], 0, NARROW_RADIUS, NARROW_RADIUS, plane, step, sink, target);
-    filter_bandwidth(&taps[1], 1, WIDE_AXIS_RADIUS, WIDE_DIAGONAL_RADIUS, plane, step, sink,
-                     target);
+    filter_bandwidth(bank_of(plan), 0, plane, step, sink, target);
+    filter_bandwidth(bank_of(plan), 1, plane, step, sink, target);
 }
 
 /* dcb|abcd|cba */

@@ -63,7 +63,17 @@ INLINE ivec add_where(ivec where, ivec sum, ivec step) {
     return sum + (where & step);
 }
 
+/* C's vector extensions have no such operator, and GCC makes four instructions of the choice. */
+#if LANES == 16
+INLINE vec minimum(vec a, vec b) { return _mm512_min_ps(a, b); }
+INLINE vec maximum(vec a, vec b) { return _mm512_max_ps(a, b); }
+#elif LANES == 8
+INLINE vec minimum(vec a, vec b) { return _mm256_min_ps(a, b); }
+INLINE vec maximum(vec a, vec b) { return _mm256_max_ps(a, b); }
+#else
 INLINE vec minimum(vec a, vec b) { return choose(a < b, a, b); }
+INLINE vec maximum(vec a, vec b) { return choose(a > b, a, b); }
+#endif
 
 INLINE vec absolute(vec x) { return (vec)((ivec)x & 0x7fffffff); }
 
@@ -107,6 +117,16 @@ INLINE void transpose(vec rows[LANES]) {
     SWAP_BLOCKS(rows, 1)
 }
 
+/* Only the last `wanted` are stored; where that is a constant, the rest are not computed. */
+INLINE void gather_square(const uint8_t *const sources[LANES], ptrdiff_t offset, ptrdiff_t wanted,
+                          vec *out, ptrdiff_t step) {
+    vec square[LANES];
+    UNROLL for (int j = 0; j < LANES; j++) square[j] = load(sources[j] + offset);
+    transpose(square);
+    UNROLL for (int j = 0; j < LANES; j++)
+        if (j >= LANES - wanted) out[j * step] = square[j];
+}
+
 /* out[i * step], in lane j, becomes the i-th 32-bit word at sources[j] + offset. */
 INLINE void gather_lanes(const uint8_t *const sources[LANES], ptrdiff_t offset, ptrdiff_t words,
                          vec *out, ptrdiff_t step) {
@@ -116,13 +136,11 @@ INLINE void gather_lanes(const uint8_t *const sources[LANES], ptrdiff_t offset, 
                 memcpy((float *)&out[i * step] + j, sources[j] + offset + 4 * i, 4);
         return;
     }
-    for (ptrdiff_t next = 0; next < words; next += LANES) {
-        ptrdiff_t first = smaller(next, words - LANES); /* overlap, and never read past the end */
-        vec square[LANES];
-        UNROLL for (int j = 0; j < LANES; j++) square[j] = load(sources[j] + offset + 4 * first);
-        transpose(square);
-        UNROLL for (int j = 0; j < LANES; j++) out[(first + j) * step] = square[j];
-    }
+    for (ptrdiff_t first = 0; first + LANES <= words; first += LANES)
+        gather_square(sources, offset + 4 * first, LANES, out + first * step, step);
+    if (words % LANES) /* overlap, so as never to read past the end */
+        gather_square(sources, offset + 4 * (words - LANES), words % LANES,
+                      out + (words - LANES) * step, step);
 }
 
 /* The same for LANES rows of a packed matrix, from `first`; lanes past `count` repeat the last. */

@@ -19,33 +19,45 @@ NOINLINE void transform_column(const pair *restrict column, pair *restrict out) 
 }
 
 /* Add one column of a stain's power spectrum to the variances. A diagonal filter weighs (kx, -ky)
- * as the other diagonal weighs (kx, ky); an axis filter weighs both alike. */
-NOINLINE void add_variances(const float (*weights)[BF_FILTERS], const vec *restrict power,
-                            vec *restrict variances) {
-    enum { AT_ONCE = REGISTERS == 32 ? BF_FILTERS : 8 };
-    for (int first = 0; first < BF_FILTERS; first += AT_ONCE) {
-        vec sums[AT_ONCE];
-        UNROLL for (int i = 0; i < AT_ONCE; i++) sums[i] = variances[first + i];
-        NO_UNROLL for (int ky = 0; ky < HALF_SPECTRUM; ky++) {
-            vec up = power[ky], down = power[-ky & (BF_PATCH - 1)], both = up + down;
-            const float *weight = weights[ky] + first;
-            UNROLL for (int i = 0; i < AT_ONCE; i += 4) {
-                sums[i] += both * weight[i];
-                sums[i + 2] += both * weight[i + 2];
-                sums[i + 1] += up * weight[i + 1];
-                sums[i + 3] += up * weight[i + 3];
-                sums[i + 1] += down * weight[i + 3];
-                sums[i + 3] += down * weight[i + 1];
-            }
+ * as the other diagonal weighs (kx, ky). The axis filters share their envelopes: those that wave
+ * down the patch wait in `by_row` until every column is in. */
+NOINLINE void add_variances(const filter_bank *bank, int kx, const vec *restrict power,
+                            vec (*restrict by_row)[BANDWIDTHS], vec *restrict variances) {
+    vec diagonals[SHAPES][2] = {{{0}}}, enveloped[BANDWIDTHS] = {{0}};
+    NO_UNROLL for (int ky = 0; ky < HALF_SPECTRUM; ky++) {
+        vec up = power[ky], down = power[-ky & (BF_PATCH - 1)], both = up + down;
+        UNROLL for (int b = 0; b < BANDWIDTHS; b++) {
+            enveloped[b] += both * bank->envelope_power[ky][b];
+            by_row[ky][b] += both * bank->envelope_power[kx][b];
         }
-        UNROLL for (int i = 0; i < AT_ONCE; i++) variances[first + i] = sums[i];
+        UNROLL for (int shape = 0; shape < SHAPES; shape++) {
+            const float *weights = bank->diagonal_power[kx][ky][shape];
+            diagonals[shape][0] += up * weights[0];
+            diagonals[shape][1] += down * weights[0];
+            diagonals[shape][0] += down * weights[1];
+            diagonals[shape][1] += up * weights[1];
+        }
     }
+    UNROLL for (int shape = 0; shape < SHAPES; shape++) {
+        variances[4 * shape] += enveloped[shape % BANDWIDTHS] * bank->cosine_power[kx][shape];
+        variances[4 * shape + 1] += diagonals[shape][0];
+        variances[4 * shape + 3] += diagonals[shape][1];
+    }
+}
+
+INLINE void add_rows(const filter_bank *bank, vec (*by_row)[BANDWIDTHS], vec *variances) {
+    for (int ky = 0; ky < HALF_SPECTRUM; ky++)
+        UNROLL for (int shape = 0; shape < SHAPES; shape++)
+            variances[4 * shape + 2] +=
+                by_row[ky][shape % BANDWIDTHS] * bank->cosine_power[ky][shape];
 }
 
 /* Nothing here reads the image, so the `next` patches are fetched meanwhile. */
 static void spectrum_statistics(const bf_plan *plan, const uint8_t *const next[LANES],
                                 ptrdiff_t stride, wrap_workspace *work) {
     vec *h = work->values, *e = work->values + 2 * BF_FILTERS;
+    const filter_bank *bank = bank_of(plan);
+    vec h_rows[HALF_SPECTRUM][BANDWIDTHS] = {{{0}}}, e_rows[HALF_SPECTRUM][BANDWIDTHS] = {{{0}}};
     memset(work->values, 0, sizeof work->values);
     for (int kx = 0; kx < HALF_SPECTRUM; kx++) {
         pair column[BF_PATCH], other[BF_PATCH];
@@ -69,10 +81,13 @@ static void spectrum_statistics(const bf_plan *plan, const uint8_t *const next[L
             h_power[ky] = sum.h * sum.h + difference.e * difference.e;
             e_power[ky] = sum.e * sum.e + difference.h * difference.h;
         }
+        if (kx == 0) h_power[0] = e_power[0] = splat(0); /* the mean is no part of the variance */
         prefetch_patch_row(next, smaller(2 * kx + 1, BF_PATCH - 1) * stride);
-        add_variances(bank_of(plan)->power_weights[kx], h_power, h + BF_FILTERS);
-        add_variances(bank_of(plan)->power_weights[kx], e_power, e + BF_FILTERS);
+        add_variances(bank, kx, h_power, h_rows, h + BF_FILTERS);
+        add_variances(bank, kx, e_power, e_rows, e + BF_FILTERS);
     }
+    add_rows(bank, h_rows, h + BF_FILTERS);
+    add_rows(bank, e_rows, e + BF_FILTERS);
 }
 
 static void describe_wrap(const bf_plan *plan, const patch_list *patches, float *out,
