@@ -59,7 +59,10 @@ def _as_lines(survey: "Survey") -> list[str]:
                 "No patient column: train takes each slide as one patient, "
                 "and evaluate needs --one-slide-per-patient."
             )
-        lines += [f"Region: {_region(survey)}", "No problems found."]
+        lines += [
+            f"Region: {_region(survey)}",
+            "No problems found in the table. `braffast info` looks inside slides and outlines.",
+        ]
     return lines
 
 

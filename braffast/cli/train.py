@@ -26,6 +26,8 @@ def run(args: argparse.Namespace) -> int:
     options = run_options_from(args) | {"sensitivity": args.sensitivity, "scratch": args.output}
     model = train(cohort, args.recipe, args.seed, **options)
     model.save(args.output)
+    if not model.slope:
+        print("Its scores rank held-out slides no better than chance.", file=sys.stderr)
     print(
         f"Wrote {args.output}. `braffast evaluate` says how good such a model is.", file=sys.stderr
     )

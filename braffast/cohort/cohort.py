@@ -36,8 +36,10 @@ class Cohort:
         Each slide's patient. Folds keep a patient's slides together.
     outlines : sequence of path or None, optional
         Where there is none, one is looked for beside the slide, or in `outline_dir`.
-    mpps : sequence of float or None, optional
+    mpp : float, optional
         µm per pixel, for files that do not state it.
+    mpps : sequence of float or None, optional
+        The same, slide by slide.
     names : sequence of str, optional
         What to call the slides in results; their paths by default.
     columns : mapping of str to sequence, optional
@@ -71,6 +73,7 @@ class Cohort:
         patients: Iterable[Any] | None = None,
         *,
         outlines: Iterable[PathLike | None] | None = None,
+        mpp: float | None = None,
         mpps: Iterable[float | None] | None = None,
         names: Iterable[str] | None = None,
         columns: Mapping[str, Iterable[Any]] | None = None,
@@ -116,7 +119,7 @@ class Cohort:
             rows.append(row)
             extras[id(row)] = extra
 
-        options = TableOptions(outline_dir=outline_dir, whole_tissue=whole_tissue)
+        options = TableOptions(outline_dir=outline_dir, whole_tissue=whole_tissue, mpp=mpp)
         details.check_options(options)
         only_names = _are_class_names(given_labels, positive, negative)
         survey = Survey(Findings("Cohort", skipped=list(skipped)), label_column)

@@ -165,10 +165,12 @@ def check_regions(rows: list[SlideRow], options: TableOptions, findings: Finding
                 f"fits {some(row.slide for row in group)}. List each slide with its own outline."
             )
     bare = [row for row in usable if row.outline is None]
-    expected = len(bare) < len(usable) or options.outline_dir is not None
+    outlined = [row for row in usable if row.outline]
+    expected = outlined or options.outline_dir is not None
     if bare and expected and not options.whole_tissue:
         findings.problems.append(
             f"no outline is found for {len(bare)} of {counted(len(usable), 'slide')}: "
             f"{some((f'{row.name} ({row.place})' for row in bare), 20)}. "
-            "Add the outlines, or give --whole-tissue to use none."
+            + "".join(f"Another has {row.outline}. " for row in outlined[:1])
+            + "Add the outlines, or give --whole-tissue to use none."
         )

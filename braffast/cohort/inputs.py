@@ -1,6 +1,7 @@
 """The slides named on a command line: files, folders and tables."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -20,8 +21,11 @@ def gather_slides(
     settings = TableOptions(**options)
     for given in inputs:
         if os.path.isdir(given):  # noqa: PTH112 (never raises)
-            # A folder may hold the maps of an earlier run.
-            paths = [path for path in find_slides(given) if not path.name.endswith(".map.png")]
+            files = find_slides(given)
+            names = {name for path in files for name in (path.name, path.stem)}
+            paths = [path for path in files if not _is_picture_of(path, names)]
+            if pictures := len(files) - len(paths):
+                messages.append(f"{given}: masks, maps and thumbnails left out: {pictures}.")
             empty = SlideRow(given, Path(given), "", problem=f"{given}: no slides in this folder.")
             rows += [_row(str(path), settings) for path in paths] or [empty]
         elif given.lower().endswith(TABLE_SUFFIXES):
@@ -33,6 +37,12 @@ def gather_slides(
         else:
             rows.append(_row(given, settings))
     return rows, messages
+
+
+def _is_picture_of(path: Path, names: set[str]) -> bool:
+    """Whether a file is a map of ours, or is named like S1_mask.png beside a slide S1."""
+    found = re.fullmatch(r"(.+)[ ._-](mask|thumb|thumbnail|macro|label)", path.stem, re.IGNORECASE)
+    return path.name.endswith(".map.png") or bool(found and found[1] in names)
 
 
 def _row(name: str, options: TableOptions) -> SlideRow:

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any, Self
 
 from braffast.errors import BraffastError
 from braffast.files import PathLike
@@ -21,6 +22,13 @@ class RunOptions:
     force_mpp: bool = False
     scratch: PathLike | None = None
     progress: bool = False
+
+    @classmethod
+    def of(cls, given: dict[str, Any]) -> Self:
+        known = [field.name for field in fields(cls)]
+        if unknown := [name for name in given if name not in known]:
+            raise BraffastError(f"No option {unknown[0]!r}. The others are: {', '.join(known)}.")
+        return cls(**given)
 
     def __post_init__(self) -> None:
         thread_count(self.threads)

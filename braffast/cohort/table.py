@@ -51,6 +51,8 @@ class Table:
 
 def match_column(name: str, columns: Collection[str]) -> str | None:
     """Match a name exactly, or else but for case, or else but for spaces and punctuation."""
+    if not isinstance(name, str):
+        raise BraffastError(f"A column is named by text, not by {name!r}.")
     for key in (clean, fold, _column_key):
         wanted = key(name)
         matches = [column for column in columns if key(column) == wanted]

@@ -11,10 +11,10 @@ from braffast.errors import BraffastError
 from braffast.files import atomic_write
 from braffast.kernels.threads import ordered_map, thread_count
 from braffast.progress import tracked
+from braffast.slides.resolution import WORKING_MPP
 
 TRAINING, UNSEEN = 72, 30
 _SHAPE, _CELL = (896, 1152), 4
-_MPP = 1.82
 _MARKER = "SYNTHETIC.txt"
 _NOTE = "`braffast demo` drew these slides and made up these patients. None of it is real.\n"
 
@@ -39,9 +39,9 @@ def write_cohort(
         kind = number // 3 % 3
         name = f"slides/synthetic-{number:03}{('.ndpi', '.svs', '.tiff')[kind]}"
         if kind == 0:
-            write_ndpi(folder / name, image, _MPP)
+            write_ndpi(folder / name, image, WORKING_MPP)
         else:
-            write_tiff(folder / name, image, _MPP, subsampling="444", aperio=kind == 1)
+            write_tiff(folder / name, image, WORKING_MPP, subsampling="444", aperio=kind == 1)
         lifetime, followed = random.exponential(35 if mutant else 90), random.uniform(24, 84)
         return {
             "slide": name,

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from braffast.errors import BraffastError
 
 
-def _as_array(value: ArrayLike, name: str) -> np.ndarray:
+def as_array(value: ArrayLike, name: str) -> np.ndarray:
     try:
         return np.asarray(value)
     except (ValueError, TypeError) as error:
@@ -15,7 +15,7 @@ def _as_array(value: ArrayLike, name: str) -> np.ndarray:
 
 def rgb_image(value: ArrayLike, name: str = "rgb") -> np.ndarray:
     """An image with its pixels packed in each row; other layouts are copied."""
-    image = _as_array(value, name)
+    image = as_array(value, name)
     if image.dtype != np.uint8 or image.ndim != 3 or image.shape[2] != 3:
         raise BraffastError(
             f"{name} must be a uint8 array of shape (rows, columns, 3), not {image.dtype} of "
@@ -26,7 +26,7 @@ def rgb_image(value: ArrayLike, name: str = "rgb") -> np.ndarray:
 
 def float_array(value: ArrayLike, name: str, dimensions: int | None = 2) -> np.ndarray:
     """A packed float32 array with that many dimensions, or with at least one."""
-    array = _as_array(value, name)
+    array = as_array(value, name)
     if array.dtype.kind not in "fiu" or array.ndim != (dimensions or max(array.ndim, 1)):
         shape = f"{dimensions}-dimensional " if dimensions else ""
         raise BraffastError(

@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from braffast.errors import BraffastError
-from braffast.kernels.checks import float_array, output, rgb_image
+from braffast.kernels.checks import as_array, float_array, output, rgb_image
 from braffast.kernels.simd import plan
 from braffast.kernels.threads import split_work
 
@@ -122,7 +122,7 @@ def describe(
     grid = (image.shape[0] // PATCH, image.shape[1] // PATCH)
     descriptors = output(out, (*grid, GABOR_VALUES), np.float32, image)
     if mask is not None:
-        inside = np.asarray(mask)
+        inside = as_array(mask, "mask")
         if inside.dtype.kind not in "biu" or inside.shape not in (image.shape[:2], grid):
             raise BraffastError(
                 f"mask must be a bool array of shape {image.shape[:2]} (pixels) or {grid} "

@@ -1,6 +1,7 @@
 """From out-of-fold scores to a probability and a screening threshold."""
 
 import numpy as np
+from scipy.stats import t as student
 from sklearn.linear_model import LogisticRegression
 
 
@@ -22,10 +23,16 @@ def fit_sigmoid(scores: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
 
 
 def screening_threshold(scores: np.ndarray, labels: np.ndarray, sensitivity: float) -> float:
-    """The score above which a new positive slide falls with at least that probability.
+    """The score above which a new positive slide falls with that probability.
 
     A new positive is as likely to fall in any of the n + 1 gaps between the n known ones.
     """
     positives = np.sort(scores[labels == 1])
     missed = int((1 - sensitivity) * (len(positives) + 1) + 1e-9)
-    return float(np.nextafter(positives[max(missed - 1, 0)], -np.inf))
+    threshold = positives[max(missed - 1, 0)]
+    if not missed:
+        # Too few are known to reach so far, so a normal model of their scores goes on below them.
+        count = len(positives)
+        reach = student.ppf(min(sensitivity, 0.999), count - 1) * np.sqrt(1 + 1 / count)
+        threshold = min(threshold, positives.mean() - reach * positives.std(ddof=1))
+    return float(np.nextafter(threshold, -np.inf))

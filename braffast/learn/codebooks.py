@@ -19,7 +19,7 @@ from braffast.learn.blas import one_blas_thread
 from braffast.learn.kmeans import fit_codebook
 from braffast.learn.whitening import leading_components, nuisance_whitening
 from braffast.model.descriptors import Described
-from braffast.model.encoder import CodedSlide, PatchLevel, WindowLevel
+from braffast.model.encoder import CodedSlide, PatchLevel, WindowLevel, require_recipe
 from braffast.model.recipe import Recipe, load_recipe
 from braffast.model.windows import frequencies_at
 
@@ -211,11 +211,7 @@ class TwoLevelCodebook(TransformerMixin, BaseEstimator):
         if not slides or not all(hasattr(slide, "each_features") for slide in slides):
             raise BraffastError("X must be a list of slides as `describe_slide` gives them.")
         for slide in slides:
-            if slide.recipe.descriptor_settings != self.recipe_.descriptor_settings:
-                raise BraffastError(
-                    f"{slide.layout.name} was described by '{slide.recipe.name}', whose "
-                    f"descriptors are not those of '{self.recipe_.name}'. Use one recipe for both."
-                )
+            require_recipe(slide, self.recipe_)
 
 
 def _pick(

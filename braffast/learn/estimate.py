@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from braffast.cohort.cohort import Cohort
+from braffast.cohort.copies import true_patients
 from braffast.cohort.options import RunOptions
 from braffast.cohort.running import described_cohort
 from braffast.cohort.store import StoredSlide
@@ -22,8 +23,8 @@ from braffast.learn.folds import (
     shuffled_labels,
     stratified_folds,
 )
-from braffast.learn.held_out import as_model_needs, assign_folds, true_patients
-from braffast.learn.train import check_arguments, require_whole, training_of
+from braffast.learn.held_out import as_model_needs, assign_folds
+from braffast.learn.train import require_whole, training_of
 from braffast.model.descriptors import Described
 from braffast.model.file import load_model
 from braffast.model.model import Model, Prediction
@@ -63,14 +64,13 @@ def estimate(
     **run_options: Any,
 ) -> Iterator[Estimate]:
     """Cross-validate, leave out one site at a time, or test a fixed model; see `evaluate`."""
-    check_arguments(cohort, seed, sensitivity)
     require_whole("permutations", permutations, 0)
     if cohort.patients is None and not one_slide_per_patient:
         raise BraffastError(
             "The cohort names no patients, and a patient's slides on both sides of a fold make any "
             "model look good. Add a patient column, or give --one-slide-per-patient if that is so."
         )
-    (names, merged), options = true_patients(cohort), RunOptions(**run_options)
+    (names, merged), options = true_patients(cohort), RunOptions.of(run_options)
     patients = patient_numbers(names, len(cohort))
     random = np.random.default_rng(seed)
 
@@ -107,8 +107,7 @@ def estimate(
     settings = load_recipe(recipe)
     fold = assign_folds(cohort, names, folds, seed, hold_out)
     with described_cohort(cohort, settings, options) as (slides, workers):
-        training = training_of(cohort, slides, settings, seed, sensitivity, options)
-        training = replace(training, patients=patients)
+        training = training_of(cohort, patients, slides, settings, seed, sensitivity, options)
         found, features = _cross_validate(training, fold, workers, "Folds", calibrated=True)
         shuffled = [
             _permutation(

@@ -53,7 +53,7 @@ def fit_familiarity(
     bulk = np.clip(np.quantile(softened, 0.98), 1.55 * usual, 1.8 * usual)
     contrasts = contrast(pooled)
     return Familiarity(
-        float(min(16, patches.min() / 4)),
+        float(max(min(16, patches.min() / 4), patches.min() / 20)),
         float(min(0.5 * np.median(contrasts), 0.9 * np.quantile(contrasts, 0.02))),
         upper_limit(brownness(pooled), deviations=3.5, margin=0.14),
         upper_limit(smoothness(pooled), deviations=2.5, margin=0.16) + float(smoother),

@@ -72,13 +72,12 @@ def inner_folds(
 def shuffled_labels(
     labels: np.ndarray, patients: np.ndarray, random: np.random.Generator
 ) -> np.ndarray:
-    """Labels dealt to other patients, as alike within a patient as they were."""
+    """Patients with one label swap it; one with both keeps them, on other slides."""
     patients = patient_numbers(patients, len(labels))
     share = np.bincount(patients, labels) / np.bincount(patients)
-    if np.isin(share, (0, 1)).all():
-        return random.permutation(share).astype(int)[patients]
-    # Some patients have both labels: lay the runs of labels over the patients in another order.
-    shuffled = np.empty_like(labels)
-    places = np.argsort(random.permutation(len(share))[patients], kind="stable")
-    shuffled[places] = labels[np.argsort(patients, kind="stable")]
+    single = np.isin(share, (0, 1))
+    share[single] = random.permutation(share[single])
+    shuffled = share.astype(int)[patients]
+    for patient in np.flatnonzero(~single):
+        shuffled[patients == patient] = random.permutation(labels[patients == patient])
     return shuffled

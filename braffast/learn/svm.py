@@ -108,9 +108,9 @@ class RfeSvm(ClassifierMixin, BaseEstimator):
         if groups is not None and np.shape(groups) != labels.shape:
             raise EstimatorError("groups must have one value for each row of X.")
         grid = _PAPER.changed(
-            feature_counts=list(self.feature_counts),
-            costs=list(self.costs),
-            gammas=list(self.gammas),
+            feature_counts=() if self.feature_counts is None else self.feature_counts,
+            costs=self.costs,
+            gammas=self.gammas,
             inner_folds=self.folds,
         )
         scaler = StandardScaler().fit(values)
@@ -133,8 +133,7 @@ class RfeSvm(ClassifierMixin, BaseEstimator):
             self.selected_, gamma, self.C_ = self._search(values, labels, patients, subsets, grid)
             used = values[:, self.selected_]
             self.gamma_ = gamma / self._variance(used)
-            kernel = np.exp(-self.gamma_ * euclidean_distances(used, squared=True))
-            fitted = _fit_svm(kernel, labels, self.C_)
+            fitted = _fit_svm(used, labels, self.C_, kernel="rbf", gamma=self.gamma_)
         self.svm_ = Svm(
             self.selected_.astype(np.int64),
             scaler.mean_[self.selected_],
@@ -206,11 +205,13 @@ def rank_features(values: np.ndarray, labels: np.ndarray, fewest: int) -> np.nda
     return ranking
 
 
-def _fit_svm(kernel: np.ndarray, labels: np.ndarray, cost: float) -> SVC:
+def _fit_svm(
+    data: np.ndarray, labels: np.ndarray, cost: float, kernel: str = "precomputed", gamma: float = 1
+) -> SVC:
     stop_if_abandoned()
     # A seed keeps SVC from drawing one from numpy's global state.
-    machine = SVC(C=cost, kernel="precomputed", random_state=0)
-    return machine.fit(kernel, labels, sample_weight=_balance(labels))
+    machine = SVC(C=cost, kernel=kernel, gamma=gamma, random_state=0)
+    return machine.fit(data, labels, sample_weight=_balance(labels))
 
 
 def _balance(labels: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from braffast.cohort.cells import fold
 from braffast.cohort.cohort import Cohort
+from braffast.cohort.copies import true_patients
 from braffast.cohort.options import RunOptions
 from braffast.cohort.running import described_cohort
 from braffast.cohort.store import StoredSlide
@@ -66,13 +67,14 @@ def train(
     """
     settings = load_recipe(recipe)
     check_arguments(cohort, seed, sensitivity)
-    patients = patient_numbers(cohort.patients, len(cohort))
+    names, merged = true_patients(cohort)
+    patients = patient_numbers(names, len(cohort))
     require_patients(
         cohort.labels,
         patients,
         (cohort.negative, cohort.positive),
         LEAST_PATIENTS,
-        "the inner folds",
+        "the inner folds" + " (ids that share a copy of a slide count as one)" * bool(merged),
     )
     options = RunOptions(
         threads=threads,
@@ -84,7 +86,7 @@ def train(
         progress=progress,
     )
     with described_cohort(cohort, settings, options) as (slides, workers):
-        training = training_of(cohort, slides, settings, seed, sensitivity, options)
+        training = training_of(cohort, patients, slides, settings, seed, sensitivity, options)
         return fit_model(training, workers.threads, progress=progress)
 
 
@@ -108,6 +110,7 @@ def require_whole(name: str, value: object, least: int) -> None:
 
 def training_of(
     cohort: Cohort,
+    patients: np.ndarray,
     slides: Sequence[StoredSlide],
     recipe: Recipe,
     seed: int,
@@ -128,5 +131,4 @@ def training_of(
         patients=np.unique(digests(map(fold, cohort.patients or ()), salt)),
         slides=np.unique(digests(contents, salt)),
     )
-    patients = patient_numbers(cohort.patients, len(cohort))
     return Training(slides, cohort.labels, patients, recipe, int(seed), sensitivity, origin)

@@ -4,10 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from braffast.errors import BraffastError
 from braffast.kernels import assign, project
 from braffast.model.descriptors import Described
 from braffast.model.recipe import Recipe
 from braffast.model.windows import DROPPED, code_windows, kept_windows
+
+
+def require_recipe(slide: Described, recipe: Recipe) -> None:
+    if slide.recipe.descriptor_settings != recipe.descriptor_settings:
+        raise BraffastError(
+            f"{slide.layout.name} was described by '{slide.recipe.name}', whose descriptors are "
+            f"not those of '{recipe.name}'. Use one recipe for both."
+        )
 
 
 @dataclass(frozen=True)
@@ -31,6 +40,7 @@ class PatchLevel:
         return assign(points, self.codebook, 1).astype(np.int16)
 
     def code(self, slide: Described) -> CodedSlide:
+        require_recipe(slide, self.recipe)
         layout = slide.layout
         windows = kept_windows(layout.kept, self.recipe, layout.name)
         grid = np.full(layout.kept.shape, DROPPED, np.int16)

@@ -56,7 +56,7 @@ class Familiarity:
     def reason(self, pooled: np.ndarray, patches: int) -> str:
         """Why the slide is unlike the training slides, or ""."""
         if patches < self.least_patches:
-            return f"too little tissue: {patches} patches, far fewer than in any training slide"
+            return "too little tissue: far less than in any training slide"
         if contrast(pooled) < self.least_contrast:
             return "almost no textured tissue: it may be glass, faded or out of focus"
         if brownness(pooled) > self.most_brownness:

@@ -37,6 +37,7 @@ def check_target(path: PathLike) -> None:
 def save_model(model: Model, path: PathLike) -> None:
     """Numbers and text go into the JSON, and arrays beside it, each under `part.field`."""
     _require_path(path)
+    check_target(path)
     values = {}
     for prefix, owner in [("", model), *((f"{name}.", getattr(model, name)) for name in _PARTS)]:
         for field in fields(owner) if owner else ():

@@ -9,13 +9,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from braffast.errors import BraffastError
 from braffast.files import PathLike, atomic_write
+from braffast.kernels import PATCH
 from braffast.slides.slide import Slide, open_slide
 
 if TYPE_CHECKING:
     from braffast.model.model import Model, Prediction, WindowMap
 
-PATCH = 32
 # Okabe and Ito's orange and blue: apart for colour-blind readers, and both apart from H&E.
 POSITIVE_COLOUR = (230, 159, 0)
 NEGATIVE_COLOUR = (0, 114, 178)
@@ -50,10 +51,13 @@ def write_maps(
     -------
     The two paths.
     """
-    name = name or Path(slide_path).name
     windows = prediction.windows
     lean = patch_lean(windows, model.codeword_signs)
     with open_slide(slide_path, mpp, force_mpp=force_mpp) as slide:
+        name = name or Path(slide_path).name
+        patches = np.array([slide.height, slide.width]) / windows.scale / PATCH
+        if (np.abs(patches - lean.shape) > 1.1).any():
+            raise BraffastError(f"{slide_path}: the prediction is of another slide.")
         picture = encode(paint(thumbnail(slide, MAP_SIDE), lean, windows, slide), ".png")
         shapes = json.dumps(_features(lean, windows, model, slide), separators=(",", ":"))
     paths = Path(folder, f"{name}.map.png"), Path(folder, f"{name}.map.geojson")

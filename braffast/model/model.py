@@ -29,6 +29,9 @@ from braffast.stopwatch import Stopwatch
 if TYPE_CHECKING:
     from braffast.model.source import Outline
 
+# Below this, a score is little more than the classifier's intercept.
+_LEAST_LIKENESS = 0.01
+
 
 @dataclass(frozen=True)
 class Prediction:
@@ -148,8 +151,10 @@ class Model:
         """The outline and classes to use on a slide, given the outline that it has."""
         if outline is None and self.origin.outlined and not whole_tissue:
             if not isinstance(slide, str | os.PathLike):
-                slide = "the image"
-            elif not os.path.exists(slide):  # noqa: PTH110 (never raises)
+                raise BraffastError(
+                    "The model was trained inside outlines. Give outline=, or whole_tissue=True."
+                )
+            if not os.path.exists(slide):  # noqa: PTH110 (never raises)
                 raise BraffastError(f"{slide}: no such file. Check the path.")
             raise BraffastError(
                 f"{slide}: the model was trained inside outlines, and this slide has none. Put one "
@@ -165,10 +170,12 @@ class Model:
 
     def predict_coded(self, slide: CodedSlide, scale: tuple[float, float]) -> Prediction:
         codes, frequencies = self.window_level.code(slide)
-        score = self.svm.margin(self.window_level.vector(frequencies, slide.pooled))
-        reason = ""
+        vector = self.window_level.vector(frequencies, slide.pooled)
+        score, reason = self.svm.margin(vector), ""
         if self.familiarity and slide.pooled is not None:
             reason = self.familiarity.reason(slide.pooled, slide.patches)
+            if not reason and self.svm.likeness(vector).max() < _LEAST_LIKENESS:
+                reason = "far from every training slide, so that the score says nothing"
         size, stride = self.recipe.window, self.recipe.window_stride
         return Prediction(
             "" if reason else self.label_of(score),

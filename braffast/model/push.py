@@ -112,6 +112,7 @@ class Run:
         pixels = rgb_image(tile, "tile")
         if not (isinstance(top, Integral) and isinstance(left, Integral)):
             raise BraffastError(f"top and left must be whole numbers, not {top!r} and {left!r}.")
+        top, left = int(top), int(left)  # unsigned ones would wrap around
         tops, bottoms = self._starts[:, 0], self._stops[:, 0]
         near = np.flatnonzero((tops < top + len(pixels)) & (bottoms > top))
         touched = (self._starts[near, 1] < left + pixels.shape[1]) & (self._stops[near, 1] > left)

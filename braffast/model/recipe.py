@@ -6,9 +6,12 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from braffast.errors import BraffastError
 from braffast.files import PathLike
 from braffast.kernels import BOUNDARIES
+from braffast.slides.resolution import WORKING_MPP
 
 _MOST_FILE_BYTES = 2**16
 _MOST_CHOICES = 64
@@ -41,7 +44,7 @@ class Recipe:
     """The settings of the method; those given here are the paper's. See docs/method.md."""
 
     name: str = "paper"
-    mpp: float = 1.82
+    mpp: float = WORKING_MPP
     descriptor: str = "gabor"
     boundary: str = "wrap"
     patch_words: int = 128
@@ -97,6 +100,8 @@ class Recipe:
         if "window" in settings:
             stride = _number("window", settings["window"]) * self.window_stride // self.window
             settings.setdefault("window_stride", max(stride, 1))
+        if settings and self.name in ("default", "paper"):
+            settings.setdefault("name", f"changed {self.name}")
         return replace(self, **settings)
 
     def method_text(self) -> str:
@@ -119,7 +124,7 @@ def _number(key: str, value: Any) -> Any:
 
 
 def _numbers(key: str, value: Any) -> tuple[Any, ...]:
-    values = value if isinstance(value, list | tuple) else [value]
+    values = value if isinstance(value, list | tuple | range | np.ndarray) else [value]
     least = int(key != "feature_counts")
     if not least <= len(values) <= _MOST_CHOICES:
         raise _wrong(key, value, f"a list of {least} to {_MOST_CHOICES} numbers")

@@ -53,7 +53,10 @@ def region_of(
 
 
 def class_names(classes: str | Iterable[str] | None) -> tuple[str, ...]:
-    return (classes,) if isinstance(classes, str) else tuple(map(str, classes or ()))
+    if classes is None:
+        return ()
+    several = isinstance(classes, Iterable) and not isinstance(classes, str)
+    return tuple(map(str, classes)) if several else (str(classes),)
 
 
 def outline_beside(slide: PathLike | np.ndarray) -> PathLike | None:

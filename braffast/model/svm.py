@@ -15,7 +15,10 @@ class Svm:
     intercept: float
     gamma: float
 
-    def margin(self, vector: np.ndarray) -> float:
+    def likeness(self, vector: np.ndarray) -> np.ndarray:
+        """The kernel's value for each support vector: 1 at it, and near 0 far from it."""
         offsets = self.support - (vector[self.selected] - self.centre) / self.scale
-        distances = np.einsum("ij,ij->i", offsets, offsets)
-        return float((self.dual * np.exp(-self.gamma * distances)).sum() + self.intercept)
+        return np.exp(-self.gamma * np.einsum("ij,ij->i", offsets, offsets))
+
+    def margin(self, vector: np.ndarray) -> float:
+        return float((self.dual * self.likeness(vector)).sum() + self.intercept)

@@ -57,7 +57,8 @@ def kept_windows(kept_patches: np.ndarray, recipe: Recipe, name: str) -> np.ndar
     if not (recipe.small_fields and fullest):
         raise BraffastError(
             f"{name}: its region fills no window of {size} × {size} patches by half, which the "
-            f"recipe '{recipe.name}' needs. Use the recipe 'default' for small fields."
+            f"recipe '{recipe.name}' needs; windows lie on a grid from the slide's corner. "
+            "For small regions, train with the recipe 'default'."
         )
     return counts == fullest
 

@@ -12,6 +12,7 @@ from braffast.learn.cases import Cases
 from braffast.learn.clinical_columns import SurvivalColumns, clinical_columns
 from braffast.learn.codewords import survey
 from braffast.learn.estimate import Estimate, estimate
+from braffast.learn.train import check_arguments
 from braffast.model.model import Model
 from braffast.model.recipe import Recipe
 from braffast.report.evaluation import Evaluation
@@ -73,7 +74,7 @@ def evaluate(
     >>> result.auc, result.auc_interval  # doctest: +SKIP
     >>> result.save("out")  # doctest: +SKIP
     """
-    cohort.require_both_classes()
+    check_arguments(cohort, seed, sensitivity)
     columns = clinical_columns(cohort, strata, score_column, survival)
     if output is not None:
         check_folder(output)

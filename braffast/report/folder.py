@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
+from braffast.cohort.cohort import as_path
 from braffast.errors import BraffastError
 from braffast.files import PathLike, atomic_write, check_writable, writing
 from braffast.partials import scratch_folder
@@ -21,7 +22,7 @@ _RESULT_NAME = re.compile(
 
 def check_folder(folder: PathLike) -> set[str]:
     """Refuse a folder that cannot take a result, and give the files of the result now in it."""
-    folder = Path(folder)
+    folder = as_path(folder, "output")
     with writing(folder):
         for place in (folder, folder / FIGURES):
             nearest = next(p for p in (place, *place.absolute().parents) if os.path.lexists(p))

@@ -37,6 +37,8 @@ def gather_metrics(
         "negative_class": cohort.negative,
         "synthetic": cohort.synthetic,
         "synthetic_model": held_out.model.origin.synthetic,
+        "model_positive_class": held_out.model.positive,
+        "outlines_ignored": any(cohort.outlines) and not held_out.model.origin.outlined,
         "design": held_out.design,
         **settings,
         "slides": len(slides),

@@ -5,12 +5,13 @@ import base64
 import jinja2
 
 from braffast.cohort.cohort import Cohort
+from braffast.kernels import PATCH
 from braffast.learn.cases import Cases
 from braffast.learn.clinical_columns import ClinicalColumns
 from braffast.learn.codewords import Survey
 from braffast.learn.estimate import Estimate
 from braffast.learn.performance import Result
-from braffast.model.maps import PATCH, encode
+from braffast.model.maps import encode
 from braffast.report import wording
 from braffast.report.drawing import rendered
 from braffast.report.figures import drawn_classes, plots

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from braffast.errors import BraffastError
+from braffast.kernels import PATCH
 from braffast.learn.codewords import Example, Survey
-from braffast.model.maps import PATCH, paint, patch_lean, thumbnail
+from braffast.model.maps import paint, patch_lean, thumbnail
 from braffast.report.drawing import INK, NEGATIVE, POSITIVE, add_legend, new_figure
 
 if TYPE_CHECKING:

@@ -68,6 +68,16 @@ def cautions(metrics: Result) -> Iterator[str]:
     low, high = metrics["auc_interval"]
     if low == high or low > 0.99:
         yield "Nearly every resample gives the same AUC, so its interval understates the doubt."
+    if metrics["design"] == "external":
+        if metrics["model_positive_class"] != metrics["positive_class"]:
+            yield (
+                f"The model's positive class, {metrics['model_positive_class']}, is taken to mean "
+                f"{metrics['positive_class']}."
+            )
+        if metrics["outlines_ignored"]:
+            yield "The model was trained on whole tissue, so the outlines were not used."
+        if high < 0.5:
+            yield "The scores rank the classes the wrong way round. Check --positive."
     site = metrics["site"]
     if site and not site["note"] and site["p"] <= 0.05:
         yield (

@@ -17,7 +17,7 @@ from braffast.slides.level import (
     stack_levels,
     true_downsample,
 )
-from braffast.slides.resolution import WORKING_MPP, checked_mpp
+from braffast.slides.resolution import checked_mpp
 from braffast.slides.slide import Slide
 from braffast.slides.source import naming
 from braffast.slides.view import View
@@ -68,14 +68,14 @@ class HostSlide(Slide):
 
     def working_view(self, mpp: float) -> tuple[View, int]:
         """The view at the working resolution, and the host's index of its level."""
-        view = super().view(mpp)
+        view = self.view(mpp)
         return view, self._host_levels.index(self.levels[view.level])
 
-    def view(self, at_mpp: float | Pair = WORKING_MPP, *, exact: bool = False) -> View:
+    def overview(self, at_mpp: float) -> View:
         if self._thumbnail is None:
-            return super().view(at_mpp, exact=exact)
+            return super().overview(at_mpp)
         finest = self.mpp_yx[0] * self._thumbnail.levels[0].downsample[0]
-        return self._thumbnail.view(at_mpp, exact=exact or finest > min(checked_mpp(at_mpp)))
+        return self._thumbnail.view(at_mpp, exact=finest > at_mpp)
 
     def _as_slide(self, overview: Pixels) -> Slide:
         pixels = rgb_image(overview, "overview")

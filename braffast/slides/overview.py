@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from braffast.errors import BraffastError
+from braffast.kernels import PATCH
 from braffast.slides.resolution import ACCEPTED_MPP
 
 if TYPE_CHECKING:
     from braffast.slides.slide import Slide
 
-PATCH = 32
 # Up to this many patches get 4 × 4 samples each; beyond, 2 × 2 keep the overview cheap.
 FINELY_SAMPLED_PATCHES = 16_384
 SAMPLES_AT_ONCE = 65_536
@@ -52,7 +52,7 @@ def patch_samples(
     rows, columns = patch_shape(slide, view)
     side = 4 if rows * columns <= FINELY_SAMPLED_PATCHES else 2
     # A host's own overview may be coarser than we would like.
-    overview = slide.view(min(max(view.mpp * PATCH / side, *slide.mpp_yx), ACCEPTED_MPP[1]))
+    overview = slide.overview(min(max(view.mpp * PATCH / side, *slide.mpp_yx), ACCEPTED_MPP[1]))
     y = _places(rows, side, slide.height / overview.scale[0] / view.height, overview.height)
     x = _places(columns, side, slide.width / overview.scale[1] / view.width, overview.width)
     block_rows, block_columns = (max(1, size // side) for size in overview.block_shape)

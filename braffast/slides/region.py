@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from braffast.errors import BraffastError
+from braffast.kernels import PATCH
 from braffast.slides.appearance import NEEDS_COLOUR, RED, Survey, refuse_unsuitable
-from braffast.slides.overview import PATCH, Grid, patch_samples, patch_shape
+from braffast.slides.overview import Grid, patch_samples, patch_shape
 from braffast.slides.spans import Spans
 
 if TYPE_CHECKING:

@@ -66,7 +66,9 @@ def settle_mpp(stated: Pair | None, given: object, force: bool) -> Pair:
     return believed
 
 
-def choose_level(levels: Sequence[Level], mpp: Pair, target: Pair, exact: bool) -> tuple[int, Pair]:
+def choose_level(
+    levels: Sequence[Level], mpp: Pair, target: Pair, exact: bool, rough: bool
+) -> tuple[int, Pair]:
     """Give the index of the level to read, and the factors (y, x) to shrink it by."""
 
     def coarseness(level: Level) -> list[float]:
@@ -77,7 +79,7 @@ def choose_level(levels: Sequence[Level], mpp: Pair, target: Pair, exact: bool) 
         (
             index
             for index, level in enumerate(levels)
-            if max(coarseness(level)) <= 1 + slack and (exact or not level.interpolated)
+            if max(coarseness(level)) <= 1 + slack and (rough or not level.interpolated)
         ),
         default=0,
     )

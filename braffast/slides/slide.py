@@ -59,12 +59,19 @@ class Slide:
 
         A level within 2% of `at_mpp` is used as it is; otherwise the coarsest finer level is
         shrunk by area averaging. A slide is never enlarged: it is used as it is up to 15%
-        coarser, and refused beyond. With `exact`, meant for overviews, even a level within 2%
+        coarser, and refused beyond. With `exact`, meant for thumbnails, even a level within 2%
         is shrunk, and no slide is too coarse.
         """
+        return self._view(at_mpp, exact, rough=exact)
+
+    def overview(self, at_mpp: float) -> View:
+        """Like `view`, for a coarse look: a level that its reader interpolates will do."""
+        return self._view(at_mpp, exact=False, rough=True)
+
+    def _view(self, at_mpp: float | Pair, exact: bool, rough: bool) -> View:
         with naming(self.name):
             target = checked_mpp(at_mpp, "at_mpp")
-            index, shrink = choose_level(self.levels, self.mpp_yx, target, exact)
+            index, shrink = choose_level(self.levels, self.mpp_yx, target, exact, rough)
         return View(self.name, self.levels[index], index, shrink, self.mpp_yx)
 
     def read(

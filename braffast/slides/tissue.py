@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from braffast.errors import BraffastError
+from braffast.kernels import PATCH
 from braffast.slides.appearance import (
     BLACK,
     FLAT,
@@ -17,7 +18,7 @@ from braffast.slides.appearance import (
     refuse_unsuitable,
 )
 from braffast.slides.components import Components, bands
-from braffast.slides.overview import PATCH, Grid, patch_samples, patch_shape
+from braffast.slides.overview import Grid, patch_samples, patch_shape
 from braffast.slides.region import Region
 
 if TYPE_CHECKING:

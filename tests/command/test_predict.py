@@ -195,3 +195,17 @@ main(["describe", "slides", "--store", "store"])
 print({"sklearn", "scipy", "pandas", "matplotlib", "dask", "tqdm"} & set(sys.modules))
 """)
     assert done.out.endswith("\nset()\n") and len(rows_in("a.csv")) == 12
+
+
+def test_a_mask_beside_its_slide_is_not_scored():
+    Path(S0).with_name(Path(S0).stem + "_mask.png").write_bytes(b"not read")
+    done = predict("slides")
+    assert (done.status, len(done.rows)) == (0, 12)
+    assert "left out: 1" in done.err
+
+
+def test_saving_a_model_replaces_no_slide():
+    before = Path(S0).read_bytes()
+    with pytest.raises(bf.BraffastError, match="not a model"):
+        bf.load_model("default.model").save(S0)
+    assert Path(S0).read_bytes() == before

@@ -1,6 +1,7 @@
 """What the whole method must achieve, on synthetic cohorts."""
 
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -169,6 +170,9 @@ def test_a_fixed_model_refuses_what_it_was_trained_on(overlapping, tmp_path):
         (lambda cohort: bf.train(cohort, sensitivity=90), "sensitivity"),
         (lambda cohort: bf.evaluate(cohort), "--folds 5"),
         (lambda cohort: bf.evaluate(cohort, folds=1), "folds"),
+        (lambda cohort: bf.evaluate("cohort.csv"), "read_cohort"),
+        (lambda cohort: bf.evaluate(cohort, hold_out=["site"]), "named by text"),
+        (lambda cohort: bf.evaluate(cohort, thread=1), "No option 'thread'"),
         (lambda cohort: bf.evaluate(bf.Cohort(cohort.slides, cohort.labels)), "one-slide-per"),
     ],
 )
@@ -181,8 +185,25 @@ def test_ids_that_share_a_file_are_one_patient(overlapping, tmp_path):
     cohort = overlapping.subset(np.arange(20))
     (tmp_path / "copy.png").write_bytes(cohort.slides[0].read_bytes())
     slides, labels = [*cohort.slides, tmp_path / "copy.png"], [*cohort.labels, cohort.labels[0]]
-    found = bf.evaluate(
-        bf.Cohort(slides, labels, [*cohort.patients, "typo"], mpps=[1.82] * 21), folds=4
-    )
+    copied = bf.Cohort(slides, labels, [*cohort.patients, "typo"], mpp=1.82)
+    found = bf.evaluate(copied, folds=4)
     assert found.metrics["merged_patients"] == [["0", "typo"]]
     assert (found.metrics["patients"], found.folds[-1]) == (20, found.folds[0])
+    assert bf.train(copied).slope == found.model.slope
+
+
+def test_a_speck_or_a_slide_far_from_all_gets_no_label(arranged):
+    model = bf.train(arranged.subset(np.arange(12)))
+    with bf.open_slide(arranged.slides[-1], 1.82) as slide:
+        pixels = slide.read()
+    assert model.predict(pixels, mpp=1.82).label
+    assert "too little" in model.predict(pixels[:160, :160], mpp=1.82).reason
+    distant = replace(model, svm=replace(model.svm, support=model.svm.support + 1))
+    assert "far from every" in distant.predict(pixels, mpp=1.82).reason
+
+
+def test_threads_change_no_code_on_large_slides():
+    random = np.random.default_rng(0)
+    slides = [bf.describe_slide(mixture(share, random, 46), mpp=1.82) for share in (0.3, 0.7)]
+    one, many = (bf.estimators.TwoLevelCodebook(threads=count) for count in (1, 3))
+    assert_array_equal(one.fit_transform(slides, [0, 1]), many.fit_transform(slides, [0, 1]))

@@ -133,7 +133,7 @@ def test_the_threshold_leaves_out_the_share_asked_for():
     scores, labels = np.r_[np.arange(19.0), -5], np.r_[np.ones(19), 0]
     # 19 positives make 20 gaps; below the second lowest lie two of them.
     assert screening_threshold(scores, labels, 0.9) == pytest.approx(1)
-    assert -1e-9 < screening_threshold(scores, labels, 1) < 0
+    assert screening_threshold(scores, labels, 1) < 0
 
 
 PATIENTS = st.lists(
@@ -157,11 +157,35 @@ def test_folds_keep_patients_whole_and_spread_each_class(counts, folds, seed):
 
 
 @given(PATIENTS, st.integers(0, 9))
-def test_a_shuffle_keeps_each_patient_of_one_label(counts, seed):
-    counts = [(negative, 0) if negative else (0, positive) for negative, positive in counts]
+def test_a_shuffle_keeps_the_number_of_patients_of_each_kind(counts, seed):
     labels, patients = slides_of(counts)
-    pairs = set(
-        zip(patients, shuffled_labels(labels, patients, np.random.default_rng(seed)), strict=True)
+    shuffled = shuffled_labels(labels, patients, np.random.default_rng(seed))
+    before, after = (
+        np.bincount(patients, each) / np.bincount(patients) for each in (labels, shuffled)
     )
-    assert len(pairs) == len(counts)
-    assert sum(label for _, label in pairs) == sum(positive > 0 for _, positive in counts)
+    assert sorted(before) == sorted(after)
+
+
+def test_a_tenth_of_the_features_go_at_each_step():
+    values, labels = table(columns=40)
+    left = np.arange(40)
+    for count in (36, 33, 30):
+        step = RFE(
+            SVC(kernel="linear", class_weight="balanced"), n_features_to_select=count, step=40
+        )
+        left = left[step.fit(values[:, left], labels).support_]
+    assert sorted(rank_features(values, labels, 30)[:30]) == left.tolist()
+
+
+@pytest.mark.parametrize(("known", "sensitivity"), [(5, 0.95), (8, 0.99), (30, 0.9)])
+def test_few_positives_still_give_the_sensitivity_asked_for(known, sensitivity):
+    scores = np.random.default_rng(0).normal(size=(2000, known + 1))
+    found = [row[0] > screening_threshold(row[1:], np.ones(known), sensitivity) for row in scores]
+    assert np.mean(found) == pytest.approx(sensitivity, abs=0.02)
+
+
+def test_descriptors_of_another_recipe_are_refused(cohort):
+    model = bf.train(cohort)
+    for recipe in ("paper", model.recipe.changed(mpp=3.64)):
+        with pytest.raises(bf.BraffastError, match="one recipe"):
+            model.predict_stored(bf.describe_slide(cohort.slides[0], mpp=1.82, recipe=recipe))

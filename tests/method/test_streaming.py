@@ -96,3 +96,17 @@ def test_a_small_field_has_a_window_only_under_default():
     assert kept_windows(kept, bf.load_recipe("default"), "s").tolist() == [[True]]
     with pytest.raises(bf.BraffastError, match=r"s: .*'default'"):
         kept_windows(kept, PAPER, "s")
+
+
+def test_tissue_is_found_on_a_level_that_is_too_rough_to_describe(slides):
+    with bf.open_slide(slides / "s.ndpi") as slide:
+        slide.levels[1].interpolated = True
+        assert (slide.overview(14.56).level, slide.view(14.56).level) == (1, 0)
+
+
+def test_tiles_may_be_pushed_at_unsigned_offsets():
+    image = mosaic([[0, 1]], 96, np.random.default_rng(0))
+    run = bf.Run([image.shape[:2]], 1.82, image, recipe="paper")
+    for top in np.uint32([0, 50]):
+        run.push(image[top:][:50], top, np.uint32(0))
+    assert_array_equal(run.finish().descriptors, bf.describe(image).reshape(-1, 96))

@@ -91,7 +91,7 @@ def test_coordinates_count_from_the_scanned_bounds_with_each_axis_scaled(slide, 
 
 def test_holes_and_touching_corners_make_valid_polygons(slide):
     codes = np.random.default_rng(0).integers(0, 2, (30, 40))
-    prediction = predicted(codes, 1, 1, (30, 40), scale=(0.5, 0.5))
+    prediction = predicted(codes, 1, 1, (30, 40), scale=(0.625, 0.625))
     found = shapes(maps.write_maps(prediction, MODEL, slide, slide.parent)[1])
     assert all(shape.is_valid for shape in found.values())
     assert found["braffast negative"].area == codes.sum() * 16**2

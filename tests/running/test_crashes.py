@@ -124,6 +124,6 @@ def test_writing_keeps_links_permissions_and_special_files():
         Path("real").read_bytes() == b"new" and stat.S_IMODE(Path("real").stat().st_mode) == 0o600
     )
     os.mkfifo("pipe")
-    with pytest.raises(bf.BraffastError, match="not an ordinary file"):
+    with pytest.raises(bf.BraffastError, match="not a model"):
         bf.load_model("paper.model").save("pipe")
     assert Path("pipe").is_fifo()

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,8 @@ from braffast.errors import BraffastError
 from braffast.slides.outlines.classes import listing
 from braffast.slides.outlines.limits import MAX_MASK_PIXELS, check_limit
 from braffast.slides.outlines.tracing import trace
+from braffast.slides.source import SlideFile, naming
+from braffast.slides.tiff.directory import Tag, read_directories
 
 if TYPE_CHECKING:
     from braffast.slides.slide import Slide
@@ -68,7 +71,20 @@ def read_mask(
 def _open(path: Path, loader: str) -> pyvips.Image:
     # Unlike a file name, a source is not served from libvips's cache after the file has changed.
     source = pyvips.Source.new_from_file(str(path))
-    return getattr(pyvips.Image, f"{loader}_source")(source, access="sequential", fail_on="error")
+    image = getattr(pyvips.Image, f"{loader}_source")(source, access="sequential", fail_on="error")
+    if loader != "tiffload" or not _zero_is_white(path):
+        return image
+    # tifffile and ImageJ store masks so, with 0 outside, and libvips has inverted them for display.
+    if image.format not in ("uchar", "ushort") or image.bands != 1:
+        raise BraffastError(
+            f"the TIFF shows 0 as white, so which side is inside is unclear. {SAVE_AS}"
+        )
+    return image.invert()
+
+
+def _zero_is_white(path: Path) -> bool:
+    with naming("the mask"), closing(SlideFile(path)) as file:
+        return read_directories(file)[0].integer(Tag.PHOTOMETRIC, 1) == 0
 
 
 def _extent(columns: int, rows: int, slide: "Slide") -> tuple[int, int, int, int]:
