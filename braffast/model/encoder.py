@@ -8,7 +8,7 @@ from braffast.errors import BraffastError
 from braffast.kernels import assign, project
 from braffast.model.descriptors import Described
 from braffast.model.recipe import Recipe
-from braffast.model.windows import DROPPED, code_windows, kept_windows
+from braffast.model.windows import code_windows, empty_codes, kept_windows
 
 
 def require_recipe(slide: Described, recipe: Recipe) -> None:
@@ -37,13 +37,13 @@ class PatchLevel:
 
     def codes(self, features: np.ndarray) -> np.ndarray:
         points = features if self.projection is None else project(features, self.projection)
-        return assign(points, self.codebook, 1).astype(np.int16)
+        return assign(points, self.codebook, 1)
 
     def code(self, slide: Described) -> CodedSlide:
         require_recipe(slide, self.recipe)
         layout = slide.layout
         windows = kept_windows(layout.kept, self.recipe, layout.name)
-        grid = np.full(layout.kept.shape, DROPPED, np.int16)
+        grid = empty_codes(layout.kept.shape, self.recipe.patch_words)
         grid[layout.kept] = np.concatenate([self.codes(each) for each in slide.each_features()])
         return CodedSlide(
             grid, windows, slide.count, slide.pooled if self.recipe.textured else None

@@ -23,7 +23,7 @@ from braffast.model.recipe import Recipe
 from braffast.model.scan import Layout, scan
 from braffast.model.source import SlideSource, class_names, outline_beside
 from braffast.model.svm import Svm
-from braffast.model.windows import DROPPED, WindowMap, each_frequencies, kept_windows
+from braffast.model.windows import DROPPED, WindowMap, each_frequencies, empty_codes, kept_windows
 from braffast.stopwatch import Stopwatch
 
 if TYPE_CHECKING:
@@ -218,7 +218,7 @@ class Scorer:
     def __init__(self, model: Model, layout: Layout, stopwatch: Stopwatch) -> None:
         self._model, self._layout, self._stopwatch = model, layout, stopwatch
         self._windows = kept_windows(layout.kept, model.recipe, layout.name)
-        self._codes = np.full(layout.kept.shape, DROPPED, np.int16)
+        self._codes = empty_codes(layout.kept.shape, model.recipe.patch_words)
         self._pool = Pool() if model.recipe.textured else None
 
     def take(self, patches: Patches) -> None:

@@ -25,7 +25,7 @@ class WindowMap:
         In patches. Window (r, c) starts at patch (r * stride, c * stride).
     scale : (y, x)
         Full-resolution pixels per working pixel.
-    patch_codes : int16 array of shape (patch rows, patch columns)
+    patch_codes : int array of shape (patch rows, patch columns)
         -1 where a patch was dropped.
     """
 
@@ -38,6 +38,11 @@ class WindowMap:
     @property
     def kept(self) -> np.ndarray:
         return self.patch_codes != DROPPED
+
+
+def empty_codes(shape: tuple[int, ...], words: int) -> np.ndarray:
+    """A grid with every place dropped, in a byte each where the codes fit."""
+    return np.full(shape, DROPPED, np.min_scalar_type(-words))
 
 
 def kept_windows(kept_patches: np.ndarray, recipe: Recipe, name: str) -> np.ndarray:
@@ -64,10 +69,12 @@ def kept_windows(kept_patches: np.ndarray, recipe: Recipe, name: str) -> np.ndar
 
 
 def frequencies_at(patch_codes: np.ndarray, places: np.ndarray, recipe: Recipe) -> np.ndarray:
-    """Patch-code frequencies of the windows at `places`, flat indices into the window grid."""
+    """Patch-code frequencies of the windows at `places`, rising flat indices into their grid."""
     across = -(-patch_codes.shape[1] // recipe.window_stride)
     corners = np.stack(np.divmod(places, across), axis=1) * recipe.window_stride
-    frequencies = window_frequencies(patch_codes, corners, recipe.window, recipe.patch_words)
+    top, last = corners[0, 0], corners[-1, 0]
+    band = patch_codes[top : last + recipe.window].astype(np.int16)
+    frequencies = window_frequencies(band, corners - [top, 0], recipe.window, recipe.patch_words)
     # Roots make the distance Hellinger's, under which rare codes count too.
     return np.sqrt(frequencies, out=frequencies) if recipe.textured else frequencies
 

@@ -5,6 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+from braffast.kernels import PATCH
 from braffast.slides.level import Level, Pixels, Shape, batches, covering, paste
 from braffast.slides.source import damaged
 
@@ -33,9 +34,11 @@ class TiledLevel(Level):
         rows, columns = out.shape[:2]
         tall, wide = self.unit
         right = left + columns
-        shared_from = right - OVERLAP if right % wide and right < self.width else right
+        # Less than a patch is left at the far edges, and nobody comes back for that.
+        more_right, more_below = right + PATCH <= self.width, top + rows + PATCH <= self.height
+        shared_from = right - OVERLAP if right % wide and more_right else self.width
         for row in covering(top, rows, tall):
-            row_is_cut = row * tall < top or min((row + 1) * tall, self.height) > top + rows
+            row_is_cut = row * tall < top or (more_below and (row + 1) * tall > top + rows)
             for batch in batches(covering(left, columns, wide), BATCH_PIXELS // (tall * wide)):
                 wanted = []
                 for column in batch:

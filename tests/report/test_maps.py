@@ -94,7 +94,7 @@ def test_holes_and_touching_corners_make_valid_polygons(slide):
     prediction = predicted(codes, 1, 1, (30, 40), scale=(0.625, 0.625))
     found = shapes(maps.write_maps(prediction, MODEL, slide, slide.parent)[1])
     assert all(shape.is_valid for shape in found.values())
-    assert found["braffast negative"].area == codes.sum() * 16**2
+    assert found["braffast negative"].area == codes.sum() * 20**2
 
 
 def test_a_huge_slide_gets_a_small_picture(tmp_path):

@@ -62,9 +62,9 @@ def parse_header(data: bytes) -> Header:
     raise damaged("a JPEG header is not valid, or not of the usual kind")
 
 
-def decode(stream: bytes | bytearray, largest: Shape) -> Pixels:
+def decode(stream: bytes | bytearray, largest: Shape, into: Pixels | None = None) -> Pixels:
     """Decode a stream of no more pixels than `largest`, whatever its header may claim."""
-    buffer = np.empty(largest[0] * largest[1] * 3, np.uint8)
+    buffer = np.empty(largest[0] * largest[1] * 3, np.uint8) if into is None else into.reshape(-1)
     try:
         return simplejpeg.decode_jpeg(stream, buffer=buffer, strict=True)
     except (ValueError, KeyError) as error:

@@ -49,8 +49,16 @@ class RestartLevel(Level):
             most = min(JOINED_PIXELS // (len(columns) * wide), 4096) // tall
             for rows in batches(covering(top, len(out), tall), join * most):
                 shape = len(rows) * tall, len(columns) * wide
-                pixels = jpeg.decode(self._join(rows, columns, shape), shape)
-                paste(out, top, left, pixels, rows.start * tall, columns.start * wide)
+                stream, y, x = (
+                    self._join(rows, columns, shape),
+                    rows.start * tall,
+                    columns.start * wide,
+                )
+                place = out[y - top :][: shape[0]]
+                if y >= top and x == left and place.shape[:2] == shape and place.flags.c_contiguous:
+                    jpeg.decode(stream, shape, into=place)
+                else:
+                    paste(out, top, left, jpeg.decode(stream, shape), y, x)
 
     def _join(self, rows: range, columns: range, shape: Shape) -> bytearray:
         first = rows.start * self._across + columns.start
