@@ -27,14 +27,14 @@ class Files:
     def slide(self, suffix, shape, mpp=1.82, downsamples=(1, 4, 16)):
         """Dense tissue that repeats; every tile is still decoded."""
         path = self.folder / f"{shape[0]}-{mpp}{suffix}"
-        shape = tuple(max(size // 20, 2048) for size in shape) if self.quick else shape
-        pattern = tissue.mosaic((1024, 2048), max(mpp, 0.62))
-        if mpp < 0.62:  # enlarged, so that each level holds tissue of its true scale
-            pattern = (
-                tissue.mosaic((1024, 2048), mpp * 4).repeat(4, 0).repeat(4, 1)
-                if mpp != 0.5
-                else pattern
-            )
+        shape = (
+            tuple(max(size // 20, round(2048 / min(mpp, 1))) for size in shape)
+            if self.quick
+            else shape
+        )
+        # Where the second level is the one that is read, it gets the tissue's detail.
+        zoom = 4 if mpp * 4 <= 1.82 else 1
+        pattern = tissue.mosaic((1024, 2048), mpp * zoom).repeat(zoom, 0).repeat(zoom, 1)
         options = {"shape": shape, "downsamples": downsamples, "quality": 80}
         if suffix == ".ndpi":
             write_ndpi(path, pattern, mpp, **options)
@@ -109,10 +109,7 @@ def test_predict_beside_openslide(measure, files, suffix, mpp, size, least, side
         "rounds": 3,
     }
     if side == "paper":
-        if files.quick and mpp < 1:
-            measure(work=lambda: bf.describe_slide(path, recipe="paper", threads=1), **facts)
-        else:
-            assert_dense(measure(work=predicting(files, side, path), least=least, **facts))
+        assert_dense(measure(work=predicting(files, side, path), least=least, **facts))
         return
     with bf.open_slide(path) as slide:
         view = slide.view()
