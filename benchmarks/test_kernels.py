@@ -17,7 +17,7 @@ from braffast.model.features import features_in
 pytestmark = pytest.mark.usefixtures("c_library")
 SIZES = {"256 px tile": (256, 256), "4000 × 2000 px": (2000, 4000)}
 # Floating-point operations per pixel, counted from the kernel bodies.
-FLOPS = {"deconvolve": 58, "wrap": 133, "responses": 780, "continuous": 1934}
+FLOPS = {"deconvolve": 58, "wrap": 124, "responses": 713, "continuous": 1760}
 PAPER = bf.load_recipe("paper")
 
 
