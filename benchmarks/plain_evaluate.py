@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import pairwise_distances_argmin
+from sklearn.metrics import pairwise_distances_argmin, roc_auc_score
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
@@ -16,6 +16,7 @@ def _codebook(per_slide, each, words, recipe, random):
         rows[random.choice(len(rows), min(len(rows), each), replace=False)] for rows in per_slide
     ]
     weights = np.concatenate([np.full(len(rows), 1 / len(rows), np.float32) for rows in samples])
+    words = min(words, len(weights) // 16)  # as braffast does where a class has few windows
     kmeans = KMeans(words, n_init=1, max_iter=recipe.kmeans_steps, random_state=0)
     return kmeans.fit(np.concatenate(samples), sample_weight=weights)
 
@@ -27,6 +28,13 @@ def _windows(grid, kmeans, recipe):
     places = np.arange(rows * columns).reshape(rows, 1, columns, 1) * words + codes
     counts = np.bincount(places.ravel(), minlength=rows * columns * words)
     return counts.reshape(-1, words).astype(np.float32) / size**2
+
+
+def _merit(machine, vectors, labels):
+    """The AUC; as in braffast, the balanced hinge loss settles ties."""
+    margins = machine.decision_function(vectors)
+    hinge = np.maximum(1 - margins * (2 * labels - 1), 0) / np.bincount(labels)[labels]
+    return roc_auc_score(labels, margins) - 1e-7 * hinge.sum()
 
 
 def _scores(windows, labels, known, recipe, random):
@@ -53,14 +61,15 @@ def _scores(windows, labels, known, recipe, random):
         )
         ranking[:left] = ranking[np.argsort(-np.abs(linear.coef_[0]))]
         left -= max(left // 10, 1)
+    counts = sorted({min(count, len(codebook)) for count in recipe.feature_counts})
     searches = [
         GridSearchCV(
             SVC(class_weight="balanced"),
             {"C": recipe.costs, "gamma": np.array(recipe.gammas) / count},
-            scoring="roc_auc",
+            scoring=_merit,
             cv=StratifiedKFold(recipe.inner_folds, shuffle=True, random_state=0),
         ).fit(vectors[known][:, ranking[:count]], labels[known])
-        for count in recipe.feature_counts
+        for count in counts
     ]
     best = max(searches, key=lambda search: search.best_score_)
     return best.decision_function(vectors[:, ranking[: best.n_features_in_]])
