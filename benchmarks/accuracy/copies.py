@@ -20,6 +20,8 @@ MOST_FOREIGN = 280
 class Copy:
     """The part of `describe_slide`'s result that scoring needs."""
 
+    recipe = bf.load_recipe("default")
+
     layout: Layout
     count: int
     pooled: np.ndarray
