@@ -8,7 +8,7 @@ from typing import Any, Self
 from braffast.errors import BraffastError
 from braffast.files import PathLike
 from braffast.kernels.threads import thread_count
-from braffast.model.source import class_names
+from braffast.slides.outlines.find import class_names
 
 
 @dataclass(frozen=True, kw_only=True)

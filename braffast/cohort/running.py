@@ -27,9 +27,10 @@ from braffast.errors import BraffastError
 from braffast.files import PathLike, writing
 from braffast.model.recipe import Recipe
 from braffast.model.scan import scan
-from braffast.model.source import SlideSource, class_names
+from braffast.model.source import SlideSource
 from braffast.model.windows import kept_windows
 from braffast.partials import scratch_folder
+from braffast.slides.outlines.find import class_names
 from braffast.slides.region import Region
 
 _MOST_NAMED = 10

@@ -16,7 +16,7 @@ from braffast.errors import BraffastError
 from braffast.files import check_writable
 from braffast.model.file import load_model
 from braffast.model.model import Model, Prediction
-from braffast.model.source import class_names
+from braffast.slides.outlines.find import class_names
 
 Outcome = Prediction | BraffastError
 

@@ -71,7 +71,7 @@ def estimate(
             "model look good. Add a patient column, or give --one-slide-per-patient if that is so."
         )
     (names, merged), options = true_patients(cohort), RunOptions.of(run_options)
-    patients = patient_numbers(names, len(cohort))
+    patients = patient_numbers(names)
     random = np.random.default_rng(seed)
 
     if model is not None:

@@ -42,7 +42,7 @@ class Training:
             self,
             slides=list(compress(self.slides, chosen)),
             labels=self.labels[chosen],
-            patients=patient_numbers(self.patients[chosen], 0),
+            patients=patient_numbers(self.patients[chosen]),
         )
 
 

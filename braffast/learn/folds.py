@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from braffast.errors import BraffastError
 
@@ -10,10 +11,8 @@ from braffast.errors import BraffastError
 LEAST_PATIENTS = 3
 
 
-def patient_numbers(patients: Sequence[object] | np.ndarray | None, slides: int) -> np.ndarray:
-    """A number from 0 for each slide's patient; without patients, each slide is one."""
-    if patients is None:
-        return np.arange(slides)
+def patient_numbers(patients: ArrayLike) -> np.ndarray:
+    """A number from 0 for each slide's patient."""
     return np.unique(np.asarray(patients), return_inverse=True)[1]
 
 
@@ -42,7 +41,7 @@ def stratified_folds(
     Unlike StratifiedGroupKFold, it deals the patients of each kind (negative, positive, both)
     round by round, so that no fold takes most of a small class and leaves training without it.
     """
-    patients = patient_numbers(patients, len(labels))
+    patients = patient_numbers(patients)
     slides = np.stack([np.bincount(patients, labels == label) for label in (0, 1)], axis=1)
     shares = slides / np.maximum(slides.sum(0), 1)
     order = np.random.default_rng(seed).permutation(len(slides))
@@ -73,7 +72,7 @@ def shuffled_labels(
     labels: np.ndarray, patients: np.ndarray, random: np.random.Generator
 ) -> np.ndarray:
     """Patients with one label swap it; one with both keeps them, on other slides."""
-    patients = patient_numbers(patients, len(labels))
+    patients = patient_numbers(patients)
     share = np.bincount(patients, labels) / np.bincount(patients)
     single = np.isin(share, (0, 1))
     share[single] = random.permutation(share[single])

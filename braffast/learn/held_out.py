@@ -28,7 +28,7 @@ def assign_folds(
 ) -> np.ndarray:
     """The name of each slide's fold: a number from 1, or its value in the column `hold_out`."""
     labels, classes = cohort.labels, (cohort.negative, cohort.positive)
-    numbers = patient_numbers(patients, len(cohort))
+    numbers = patient_numbers(patients)
     if hold_out is None:
         require_whole("folds", folds, 2)
         least = math.ceil(_FOLDS_WITH_EACH_CLASS * folds) if len(set(patients)) >= folds else folds

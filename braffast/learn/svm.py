@@ -116,7 +116,7 @@ class RfeSvm(ClassifierMixin, BaseEstimator):
         scaler = StandardScaler().fit(values)
         scale = scaler.scale_ if self.standardise else np.ones_like(scaler.scale_)
         values = (values - scaler.mean_) / scale
-        patients = patient_numbers(None if groups is None else np.asarray(groups), len(labels))
+        patients = patient_numbers(np.arange(len(labels)) if groups is None else groups)
 
         with config_context(assume_finite=True, skip_parameter_validation=True):
             # A constant feature says nothing, and would only dilute γ.
@@ -148,7 +148,7 @@ class RfeSvm(ClassifierMixin, BaseEstimator):
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self, "svm_")
         values = validate_data(self, X, dtype=np.float64, reset=False)
-        return np.array([self.svm_.margin(vector) for vector in values])
+        return np.array([self.svm_.margin(self.svm_.likeness(vector)) for vector in values])
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         positive = self.decision_function(X) > 0

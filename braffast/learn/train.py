@@ -19,7 +19,7 @@ from braffast.learn.folds import LEAST_PATIENTS, patient_numbers, require_patien
 from braffast.model.model import Model
 from braffast.model.origin import Origin, digests
 from braffast.model.recipe import Recipe, load_recipe
-from braffast.model.source import class_names
+from braffast.slides.outlines.find import class_names
 
 
 def train(
@@ -68,7 +68,7 @@ def train(
     settings = load_recipe(recipe)
     check_arguments(cohort, seed, sensitivity)
     names, merged = true_patients(cohort)
-    patients = patient_numbers(names, len(cohort))
+    patients = patient_numbers(names)
     require_patients(
         cohort.labels,
         patients,

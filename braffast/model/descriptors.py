@@ -16,7 +16,8 @@ from braffast.model.features import descriptors_of, features_in
 from braffast.model.pooling import Pool
 from braffast.model.recipe import Recipe, load_recipe
 from braffast.model.scan import Layout, scan
-from braffast.model.source import SlideSource, class_names, outline_beside
+from braffast.model.source import SlideSource, outline_beside
+from braffast.slides.outlines.find import class_names
 
 if TYPE_CHECKING:
     from braffast.model.source import Outline

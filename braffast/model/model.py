@@ -21,9 +21,10 @@ from braffast.model.origin import Origin
 from braffast.model.pooling import Pool
 from braffast.model.recipe import Recipe
 from braffast.model.scan import Layout, scan
-from braffast.model.source import SlideSource, class_names, outline_beside
+from braffast.model.source import SlideSource, outline_beside
 from braffast.model.svm import Svm
 from braffast.model.windows import DROPPED, WindowMap, each_frequencies, empty_codes, kept_windows
+from braffast.slides.outlines.find import class_names
 from braffast.stopwatch import Stopwatch
 
 if TYPE_CHECKING:
@@ -170,11 +171,11 @@ class Model:
 
     def predict_coded(self, slide: CodedSlide, scale: tuple[float, float]) -> Prediction:
         codes, frequencies = self.window_level.code(slide)
-        vector = self.window_level.vector(frequencies, slide.pooled)
-        score, reason = self.svm.margin(vector), ""
+        likeness = self.svm.likeness(self.window_level.vector(frequencies, slide.pooled))
+        score, reason = self.svm.margin(likeness), ""
         if self.familiarity and slide.pooled is not None:
             reason = self.familiarity.reason(slide.pooled, slide.patches)
-            if not reason and self.svm.likeness(vector).max() < _LEAST_LIKENESS:
+            if not reason and likeness.max() < _LEAST_LIKENESS:
                 reason = "far from every training slide, so that the score says nothing"
         size, stride = self.recipe.window, self.recipe.window_stride
         return Prediction(

@@ -18,9 +18,10 @@ from braffast.model.descriptors import SlideDescriptors
 from braffast.model.model import Model, Prediction, Scorer
 from braffast.model.recipe import Recipe, load_recipe
 from braffast.model.scan import Layout
-from braffast.model.source import class_names, region_of
+from braffast.model.source import region_of
 from braffast.slides.host import HostSlide, Overview
 from braffast.slides.level import paste
+from braffast.slides.outlines.find import class_names
 from braffast.stopwatch import Stopwatch
 
 if TYPE_CHECKING:

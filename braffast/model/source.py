@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from braffast.errors import BraffastError
 from braffast.files import PathLike
+from braffast.slides.outlines.find import find_outline
 from braffast.slides.overview import Grid
 from braffast.slides.region import Region, outline_region
 from braffast.slides.slide import Slide, array_slide, open_slide
@@ -52,14 +52,5 @@ def region_of(
     return outline_region(outline_for_slide(outline, slide, classes), slide, view)
 
 
-def class_names(classes: str | Iterable[str] | None) -> tuple[str, ...]:
-    if classes is None:
-        return ()
-    several = isinstance(classes, Iterable) and not isinstance(classes, str)
-    return tuple(map(str, classes)) if several else (str(classes),)
-
-
 def outline_beside(slide: PathLike | np.ndarray) -> PathLike | None:
-    from braffast.slides.outlines.find import find_outline
-
     return find_outline(slide) if isinstance(slide, str | os.PathLike) else None

@@ -20,5 +20,5 @@ class Svm:
         offsets = self.support - (vector[self.selected] - self.centre) / self.scale
         return np.exp(-self.gamma * np.einsum("ij,ij->i", offsets, offsets))
 
-    def margin(self, vector: np.ndarray) -> float:
-        return float((self.dual * self.likeness(vector)).sum() + self.intercept)
+    def margin(self, likeness: np.ndarray) -> float:
+        return float((self.dual * likeness).sum() + self.intercept)

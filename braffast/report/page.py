@@ -5,6 +5,7 @@ import base64
 import jinja2
 
 from braffast.cohort.cohort import Cohort
+from braffast.cohort.findings import counted
 from braffast.kernels import PATCH
 from braffast.learn.cases import Cases
 from braffast.learn.clinical_columns import ClinicalColumns
@@ -113,7 +114,7 @@ def _template() -> jinja2.Template:
         percent=wording.percent,
         interval=wording.interval,
         p_value=lambda p: wording.p_value(p).replace(" ", "\N{NO-BREAK SPACE}"),
-        counted=wording.counted,
+        counted=counted,
         jpeg=_jpeg_address,
     )
     return environment.get_template("page.html")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from braffast.cohort.findings import counted
 from braffast.learn.performance import Result
 
 _FEW_PATIENTS = 20
@@ -28,10 +29,6 @@ def interval(ends: Sequence[float] | None, digits: int = 3) -> str:
 
 def p_value(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def class_names(metrics: Result) -> tuple[str, str]:

@@ -1,7 +1,8 @@
-"""Finding the outline file that bears a slide's name."""
+"""Finding the outline file that bears a slide's name, and naming the classes wanted."""
 
 import os
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 
 from braffast.errors import BraffastError
@@ -9,6 +10,13 @@ from braffast.files import PathLike
 
 # Not .json: scanners and pipelines leave metadata of that name beside slides.
 OUTLINE_SUFFIXES = (".geojson", ".ndpa", ".xml")
+
+
+def class_names(classes: str | Iterable[str] | None) -> tuple[str, ...]:
+    if classes is None:
+        return ()
+    several = isinstance(classes, Iterable) and not isinstance(classes, str)
+    return tuple(map(str, classes)) if several else (str(classes),)
 
 
 def find_outline(slide_path: PathLike, outline_dir: PathLike | None = None) -> Path | None:

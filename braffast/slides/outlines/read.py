@@ -17,6 +17,7 @@ from braffast.slides.formats.detect import read_pyramid
 from braffast.slides.outlines.aperio import read_aperio
 from braffast.slides.outlines.asap import read_asap
 from braffast.slides.outlines.classes import choose_shapes
+from braffast.slides.outlines.find import class_names
 from braffast.slides.outlines.geojson import read_geojson
 from braffast.slides.outlines.limits import MAX_FILE_BYTES, check_limit
 from braffast.slides.outlines.ndpa import read_ndpa
@@ -73,7 +74,7 @@ def read_outline(
     if slide is not None and not hasattr(slide, "bounds_origin"):
         raise BraffastError(f"slide must be a path or an open slide, not {type(slide).__name__}.")
     with _naming(os.fspath(path)):
-        return _on_slide(_read(Path(path), slide, _class_names(classes)), slide)
+        return _on_slide(_read(Path(path), slide, class_names(classes)), slide)
 
 
 def outline_for_slide(
@@ -113,13 +114,6 @@ def _naming(name: str) -> Iterator[None]:
             raise BraffastError(
                 f"{name}: the outline's lines do not make an area ({error}). Draw it again."
             ) from error
-
-
-def _class_names(classes: object) -> list[str]:
-    if classes is None:
-        return []
-    several = isinstance(classes, Iterable) and not isinstance(classes, str)
-    return [str(name) for name in (classes if several else [classes])]  # type: ignore[attr-defined]
 
 
 def _read(path: Path, slide: Slide | None, classes: Sequence[str]) -> BaseGeometry:
