@@ -2,6 +2,7 @@
 
 --quick                    tiny inputs, to see that all still runs
 --full                     also train and evaluate on 291 full-size slides (45 GB of disk)
+--slides=DIR               keep the slides (3 GB) here, and reuse those it holds
 -k describe                some of them
 --benchmark-save=NAME      keep this run
 --benchmark-compare        show it beside the last one kept

@@ -1,16 +1,14 @@
 """The same steps with the usual libraries, in float32 and in pieces that fit the cache."""
 
 import ctypes
-import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import product
 from pathlib import Path
 
 import cv2
 import numpy as np
 import openslide
-import pyvips
 import scipy.fft
-import tifffile
 
 from tests.oracle import KERNELS, MATRIX
 
@@ -126,36 +124,39 @@ def assign_blas(vectors: np.ndarray, codebook: np.ndarray) -> np.ndarray:
     return codes
 
 
-def pyvips_decode(path: Path) -> None:
-    """Decode the first level, and keep nothing."""
-    if path.suffix == ".ndpi":
-        # The level is one JPEG; tiffload would hold all of it in memory.
-        with tifffile.TiffFile(path) as file:
-            tags = file.pages[0].tags
-            file.filehandle.seek(tags[273].value[0])
-            data = file.filehandle.read(tags[279].value[0])
-        image = pyvips.Image.jpegload_buffer(data, access="sequential")
-    else:
-        image = pyvips.Image.tiffload(str(path), revalidate=True)
-    image.rawsave(os.devnull)
+def openslide_blocks(
+    path: Path, mpp: float, wanted: Callable[..., np.ndarray] | None = None
+) -> Iterator[np.ndarray]:
+    """The level at `mpp` as BGRA blocks, read straight into arrays with no Pillow image between.
+
+    `wanted(y, x)` says where the tissue is, in shares of the slide's sides.
+    """
+    with openslide.OpenSlide(path) as slide:
+        factors = np.array(slide.level_downsamples)
+        level = int(np.abs(factors * float(slide.properties["openslide.mpp-x"]) - mpp).argmin())
+        width, height = slide.level_dimensions[level]
+        # Whole tiles, so that none is decoded twice.
+        tile = int(slide.properties.get(f"openslide.level[{level}].tile-width", 256))
+        side = max(1024 // tile, 1) * tile
+        for top, left in product(range(0, height, side), range(0, width, side)):
+            y, x = np.ogrid[top : top + side : 64, left : left + side : 64]
+            if wanted is None or wanted(y / height, x / width).any():
+                rows, columns = min(side, height - top), min(side, width - left)
+                bgra = np.empty((rows, columns, 4), np.uint8)
+                buffer = bgra.ctypes.data_as(ctypes.POINTER(ctypes.c_uint32))
+                corner = round(left * factors[level]), round(top * factors[level])
+                openslide.lowlevel._read_region(slide._osr, buffer, *corner, level, columns, rows)
+                yield bgra
 
 
 def openslide_describe(
-    path: Path, level: int, shrink: float
-) -> Iterator[tuple[int, int, np.ndarray]]:
-    """Descriptors by blocks, read straight into an array with no Pillow image between."""
-    side = 800
-    with openslide.OpenSlide(path) as slide:
-        width, height = (round(size / shrink) // 32 * 32 for size in slide.level_dimensions[level])
-        scale = shrink * round(slide.level_downsamples[level])
-        for top in range(0, height, side):
-            for left in range(0, width, side):
-                size = min(side, width - left), min(side, height - top)
-                columns, rows = (round(length * shrink) for length in size)
-                bgra = np.empty((rows, columns, 4), np.uint8)
-                buffer = bgra.ctypes.data_as(ctypes.POINTER(ctypes.c_uint32))
-                corner = round(left * scale), round(top * scale)
-                openslide.lowlevel._read_region(slide._osr, buffer, *corner, level, columns, rows)
-                if shrink != 1:
-                    bgra = cv2.resize(bgra, size, interpolation=cv2.INTER_AREA)
-                yield top // 32, left // 32, describe_wrap(cv2.cvtColor(bgra, cv2.COLOR_BGRA2RGB))
+    path: Path, level_mpp: float, mpp: float, wanted: Callable[..., np.ndarray]
+) -> None:
+    """The paper's descriptors of the tissue. A level within 3% of `mpp` is used as it is."""
+    zoom = level_mpp / mpp
+    for bgra in openslide_blocks(path, level_mpp, wanted):
+        if min(bgra.shape[:2]) * zoom >= 32:
+            small = (
+                bgra if zoom > 0.97 else cv2.resize(bgra, None, None, zoom, zoom, cv2.INTER_AREA)
+            )
+            describe_wrap(cv2.cvtColor(small, cv2.COLOR_BGRA2RGB))

@@ -1,4 +1,4 @@
-"""The table at the end of a run."""
+"""The tables at the end of a run."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -27,12 +27,30 @@ def lines(results: list[dict], limits: dict[str, float]) -> Iterator[str]:
                     _share(ours, limits),
                 ]
             )
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+    yield from _aligned(rows)
     if limits:
         flops, moved = limits["flops"] / 1e9, limits["bytes"] / 1e9
         yield f"Limits of one core: {flops:.0f} GFLOP/s by FMA, {moved:.1f} GB/s by copying."
+
+
+def of_rows(rows: list[dict]) -> Iterator[str]:
+    head = [key[0].upper() + key[1:].replace("_", " ") for key in rows[0]]
+    return _aligned([head, *([_cell(cell) for cell in row.values()] for row in rows)])
+
+
+def _cell(cell: str | tuple[float, str, float | None]) -> str:
+    if isinstance(cell, str):
+        return cell
+    value, sign, target = cell
+    if target is None:
+        return f"{value:.3g}"
+    met = value <= target if sign == "<=" else value >= target
+    return f"{value:.3g} ({sign} {target:.3g}{' MISSED' * (not met)})"
+
+
+def _aligned(rows: list[list[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def _speed(result: dict) -> str:

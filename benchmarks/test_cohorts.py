@@ -8,8 +8,8 @@ from sklearn.metrics import roc_auc_score
 
 import braffast as bf
 from benchmarks import plain_evaluate, tissue
-from braffast.cohort.results import csv_line
 from braffast.demo.writer import write_tiff
+from braffast.files import csv_line
 
 PAPER_SLIDES, PAPER_POSITIVES = 291, 59
 
@@ -96,6 +96,27 @@ def test_train_grows_with_the_slides(measure_command, tmp_path, times, quick):
     )
 
 
+@pytest.mark.parametrize("count", [1100, 11_000])
+def test_train_memory_on_many_small_slides(measure_command, request, tmp_path, count):
+    if not request.config.getoption("--full"):
+        pytest.skip("needs --full")
+    images, malignant = tissue.fields()
+
+    def write(path, seed, share):
+        """Quarters of four fields, so that no two slides are taken for copies."""
+        random = np.random.default_rng(seed)
+        chances = np.where(malignant, share, 1 - share)
+        quarters = [
+            np.roll(field, random.integers(128, size=2), (0, 1))[:80, :80]
+            for field in images[random.choice(len(images), 4, p=chances / chances.sum())]
+        ]
+        image = np.vstack([np.hstack(quarters[:2]), np.hstack(quarters[2:])])
+        write_tiff(path, image, 1.82, downsamples=(1,))
+
+    arguments = "train", write_cohort(tmp_path, count, write), "-o", tmp_path / "model"
+    measure_command("train, default, small", f"{count} slides", *arguments, rounds=1)
+
+
 @pytest.mark.parametrize("recipe", ["paper", "default"])
 def test_evaluate_memory(measure_command, request, tmp_path, recipe):
     """`evaluate` ends by training on every slide, so its peak bounds that of `train`."""
@@ -103,7 +124,8 @@ def test_evaluate_memory(measure_command, request, tmp_path, recipe):
         pytest.skip("needs --full")
 
     def write(path, seed, share):
-        pattern = tissue.mosaic((1024, 1024), seed=seed, malignant_share=share)
+        # A large pattern, since one that repeats often in the thumbnail gets no signature.
+        pattern = tissue.mosaic((4096, 5120), seed=seed, malignant_share=share)
         write_tiff(path, pattern, 1.82, shape=(12_500, 25_000))
 
     table = write_cohort(tmp_path, PAPER_SLIDES, write)

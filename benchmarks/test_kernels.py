@@ -11,14 +11,14 @@ from sklearn.cluster import KMeans
 
 import braffast as bf
 from benchmarks import peers, tissue
+from braffast.features.gabor import distinct_values
 from braffast.kernels import instruction_sets, texture
-from braffast.model.features import features_in
 
 pytestmark = pytest.mark.usefixtures("c_library")
 SIZES = {"256 px tile": (256, 256), "4000 × 2000 px": (2000, 4000)}
-# Floating-point operations per pixel, counted from the kernel bodies.
-FLOPS = {"deconvolve": 58, "wrap": 124, "responses": 713, "continuous": 1760}
-PAPER = bf.load_recipe("paper")
+# Floating-point operations per pixel, counted from the kernel bodies. Those of "wrap" leave out
+# the 48 of its logarithms, which some processors look up.
+FLOPS = {"deconvolve": 58, "wrap": 76, "responses": 713, "continuous": 1760}
 
 
 @pytest.fixture(params=SIZES)
@@ -140,7 +140,7 @@ def test_assign(measure, count, side, quick):
     vectors, kmeans = np.resize(descriptors, (count, 96)), codebook()
     words = kmeans.cluster_centers_
     # The store holds the 50 values, and the codebook is fitted on them.
-    short, short_words = features_in(vectors, PAPER), features_in(words, PAPER)
+    short, short_words = distinct_values(vectors), distinct_values(words)
     index = faiss.IndexFlatL2(96)
     index.add(words)
     facts = {

@@ -1,164 +1,149 @@
-"""Whole slides: `predict` beside decoding alone and beside OpenSlide, and its memory."""
+"""Whole slides: `predict` beside its limit and its peer, and what holds it back on many cores."""
 
+import ctypes
 import subprocess
 import sys
+import time
 from collections import deque
-from functools import cache
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 import shapely
-from PIL import Image
 
 import braffast as bf
-from benchmarks import peers, tissue
-from braffast.demo.writer import write_ndpi, write_tiff
+from benchmarks import peers, scanners
+from benchmarks.conftest import ROOT
+from braffast.demo.writer import corners
+from braffast.features.budget import BLOCK_SIZES
+from braffast.features.scan import scan
+from braffast.model.model import SlideScoring
+from braffast.regions.choice import SlideSource
 
-RECIPES = ("paper", "default")
-
-
-class Files:
-    """Slides and models, each made when first asked for."""
-
-    def __init__(self, folder, quick):
-        self.folder, self.quick = folder, quick
-
-    @cache  # noqa: B019 (there is one instance)
-    def slide(self, suffix, shape, mpp=1.82, downsamples=(1, 4, 16)):
-        """Dense tissue that repeats; every tile is still decoded."""
-        path = self.folder / f"{shape[0]}-{mpp}{suffix}"
-        shape = (
-            tuple(max(size // 20, round(2048 / min(mpp, 1))) for size in shape)
-            if self.quick
-            else shape
-        )
-        # Where the second level is the one that is read, it gets the tissue's detail.
-        zoom = 4 if mpp * 4 <= 1.82 else 1
-        pattern = tissue.mosaic((1024, 2048), mpp * zoom).repeat(zoom, 0).repeat(zoom, 1)
-        options = {"shape": shape, "downsamples": downsamples, "quality": 80}
-        if suffix == ".ndpi":
-            write_ndpi(path, pattern, mpp, **options)
-        else:
-            write_tiff(path, pattern, mpp, aperio=suffix == ".svs", **options)
-        return path
-
-    @cache  # noqa: B019
-    def model(self, recipe):
-        paths = [self.folder / f"train{index}.jpg" for index in range(12)]
-        for index, path in enumerate(paths):
-            Image.fromarray(
-                tissue.mosaic((960, 960), seed=index, malignant_share=0.3 + index % 2 / 2)
-            ).save(path)
-        # The search's size changes nothing that is timed here.
-        settings = bf.load_recipe(recipe).changed(costs=[1], gammas=[0.3])
-        bf.train(bf.Cohort(paths, np.arange(12) % 2, mpps=[1.82] * 12), settings).save(
-            self.folder / recipe
-        )
-        return self.folder / recipe
+# The limit that each slide is held against, and the most of its time that `predict` should take.
+DECODING, OPENSLIDE = "decoding", "OpenSlide"
+LIMITS = dict.fromkeys(scanners.SCANNERS, (DECODING, 1.6))
+LIMITS |= dict.fromkeys(["Aperio 40x", "GT450", "NDPI 40x in steps of 4"], (DECODING, 1.15))
+LIMITS |= dict.fromkeys(["MRXS", "DICOM", "LZW TIFF", "Deflate TIFF"], (OPENSLIDE, 1.3))
+LIMITS |= {"Aperio 40x JPEG 2000": (OPENSLIDE, 1 / 3), "No pyramid": (DECODING, 1.3)}
+# How far a clear call's score is from the threshold. Training windows' have a deviation of 1.
+CLEAR_MARGIN = 0.6
 
 
-@pytest.fixture(scope="module")
-def files(tmp_path_factory, quick):
-    return Files(tmp_path_factory.mktemp("slides"), quick)
+def with_threshold(model, threshold):
+    return replace(model, heads=(replace(model.heads[0], threshold=threshold),))
 
 
-def pixels_of(path):
+def decode(path, mpp, pixels):
+    """Decode a whole level as braffast does, in blocks of whole tiles, and keep nothing."""
     with bf.open_slide(path) as slide:
-        view = slide.view()
-        return round(view.height * view.width * np.prod(view.shrink))
+        view = slide.view(mpp)
+        rows, columns = view.cheapest_block(pixels, step=8)
+        for top, left in corners((view.height, view.width), (rows, columns)):
+            view.read(top, left, min(rows, view.height - top), min(columns, view.width - left))
 
 
-def predicting(files, recipe, path, threads=1, outline=None):
-    model = bf.load_model(files.model(recipe))
-    return lambda: model.predict(path, outline, threads=threads)
+@pytest.mark.parametrize("name", scanners.SCANNERS)
+def test_predict(best_time, row, files, name):
+    path, model, (limit, most) = files.slide(name), files.model(), LIMITS[name]
+    with bf.open_slide(path) as slide:
+        view = slide.view(model.recipe.mpp, snap=True)
+        mpp = view.mpp / view.shrink[0]
+    found, seconds = model.predict(path), best_time(partial(model.predict, path, threads=1), 3)
+    tissue_cm2 = found.patches * (32 * view.mpp / 1e4) ** 2
+    assert files.quick or 1.85 < tissue_cm2 < 2.1, tissue_cm2
 
-
-def assert_dense(found):
-    assert found.patches > 0.97 * found.windows.kept.size
-
-
-@pytest.mark.parametrize("side", [*RECIPES, "pyvips decoding"])
-@pytest.mark.parametrize("suffix", [".ndpi", ".tiff"])
-def test_predict_beside_decoding(measure, files, suffix, side):
-    path = files.slide(suffix, (12_500, 25_000))
-    facts = {"group": f"predict {suffix[1:]}", "side": side, "pixels": pixels_of(path), "rounds": 3}
-    if side in RECIPES:
-        assert_dense(
-            measure(work=predicting(files, side, path), most=1.5 if side == "paper" else 2, **facts)
-        )
+    if limit == DECODING:
+        bound = min(best_time(partial(decode, path, mpp, pixels), 1) for pixels in BLOCK_SIZES)
     else:
-        measure(work=lambda: peers.pyvips_decode(path), peer=True, **facts)
+        bound = best_time(lambda: deque(peers.openslide_blocks(path, mpp), maxlen=0), 1)
+    # OpenSlide adds NDPI levels that it decodes at half size, which suits the peer better.
+    level_mpp = 2 * mpp if name == "NDPI 40x in steps of 4" else mpp
+    describe = partial(
+        peers.openslide_describe, path, level_mpp, model.recipe.mpp, scanners.is_tissue
+    )
+    peer = best_time(describe, 1)
+    clear = partial(with_threshold(model, found.score - CLEAR_MARGIN).predict, path, quick=True)
+    quick = best_time(partial(clear, threads=1), 3)
+    assert files.quick or clear().share_read < 1
+    row(
+        "Seconds per slide, one core",
+        slide=name,
+        predict=f"{seconds:.2f} s",
+        limit=f"{limit} at {mpp:.3g}: {bound:.2f} s",
+        of_the_limit=(seconds / bound, "<=", most),
+        peer=f"{peer:.2f} s",
+        times_as_fast=f"{peer / seconds:.1f}",
+        quick=f"{quick:.3f} s",
+        quick_times_as_fast=(seconds / quick, ">=", 5),
+    )
 
 
-@pytest.mark.parametrize("side", ["paper", "OpenSlide + peer"])
-@pytest.mark.parametrize(
-    ("suffix", "mpp", "size", "least"),
-    [
-        (".ndpi", 1.82, 8000, 3),
-        (".tiff", 1.82, 8000, 3),
-        (".svs", 0.25, 40_000, 4),
-        (".svs", 0.5, 12_000, 4),
-    ],
-)
-def test_predict_beside_openslide(measure, files, suffix, mpp, size, least, side):
-    path = files.slide(suffix, (size, size), mpp, (1, 4, 16, 64)[: 3 + (mpp < 1)])
-    facts = {
-        "group": f"predict {suffix[1:]} at {mpp} µm/px",
-        "side": side,
-        "pixels": pixels_of(path),
-        "rounds": 3,
-    }
-    if side == "paper":
-        assert_dense(measure(work=predicting(files, side, path), least=least, **facts))
-        return
+@pytest.mark.parametrize("name", ["Aperio 20x", "NDPI 20x"])
+def test_options(best_time, row, files, name):
+    path, model = files.slide(name), files.model()
     with bf.open_slide(path) as slide:
-        view = slide.view()
-        ours = bf.describe(view.read(0, 0, 256, 256))
-
-    def blocks():
-        return peers.openslide_describe(path, view.level, view.shrink[0])
-
-    measure(work=lambda: deque(blocks(), maxlen=0), peer=True, **facts)
-    assert np.median(np.abs(next(blocks())[2][:8, :8] / ours - 1)) < 0.01
-
-
-@pytest.mark.parametrize("side", ["a tenth in an outline", "two cores", "whole slide, one core"])
-@pytest.mark.parametrize("suffix", [".ndpi", ".tiff"])
-def test_outline_and_cores(measure, files, suffix, side):
-    path = files.slide(suffix, (12_500, 25_000))
-    with bf.open_slide(path) as slide:
-        radius = (slide.width * slide.height / 10 / np.pi) ** 0.5
+        radius = (slide.width * slide.height / 15 / np.pi) ** 0.5
         disc = shapely.Point(0.4 * slide.width, 0.5 * slide.height).buffer(radius)
-    facts = {
-        "a tenth in an outline": {
-            "work": predicting(files, "default", path, outline=disc),
-            "most": 0.25,
-        },
-        "two cores": {
-            "work": predicting(files, "default", path, threads=2),
-            "cores": 2,
-            "least": 1.8,
-        },
-        "whole slide, one core": {"work": predicting(files, "default", path), "peer": True},
-    }[side]
-    assert measure(f"predict {suffix[1:]}, default", side, rounds=5, **facts).patches
+    plain = best_time(partial(model.predict, path, threads=1), 3)
+    doubtful = with_threshold(model, model.predict(path).score)
+    for option, work, cores, most in [
+        (
+            "quick, on the threshold",
+            partial(doubtful.predict, path, threads=1, quick=True),
+            1,
+            None,
+        ),
+        ("ten targets", partial(files.model(targets=10).predict, path, threads=1), 1, 1.15),
+        ("an outline of a tenth", partial(model.predict, path, disc, threads=1), 1, None),
+        ("two cores", partial(model.predict, path, threads=2), 2, None),
+        ("paper", partial(files.model("paper").predict, path, threads=1), 1, None),
+    ]:
+        seconds = best_time(work, 3, cores)
+        row(
+            "Beside a plain run",
+            slide=name,
+            option=option,
+            time=f"{seconds:.2f} s",
+            of_its_time=(seconds / plain, "<=", most),
+        )
+
+
+@pytest.mark.parametrize("name", ["Aperio 20x", "Philips", "NDPI 20x", "GT450", "LZW TIFF"])
+def test_gil_share(row, files, name, tmp_path):
+    """Blocks run side by side but for the GIL. The region and the final score take one thread."""
+    build = ["cc", "-shared", "-fPIC", "-o", tmp_path / "gil.so", ROOT / "benchmarks/gil.c"]
+    subprocess.check_call(build + ["-undefined", "dynamic_lookup"] * (sys.platform == "darwin"))
+    sample_every = ctypes.CDLL(tmp_path / "gil.so").sample_every
+    sample_every.restype = ctypes.c_double
+    model, source, shares = files.model(), SlideSource(files.slide(name)), []
+    serial = blocks = 0.0
+    for _ in range(1 if files.quick else 4):
+        start = time.process_time()
+        with scan(source, model.recipe.extraction, sampled=False) as opened:
+            scoring = SlideScoring(model, opened.collector)
+            sample_every(1000)
+            opened_at = time.process_time()
+            opened.run(scoring.take, 1, False)
+            spent = time.process_time() - opened_at
+            shares.append(sample_every(0))
+        scoring.finish()
+        serial, blocks = serial + time.process_time() - start - spent, blocks + spent
+    share = float(np.mean(shares))
+    row(
+        "What bounds many cores",
+        slide=name,
+        GIL_in_blocks=f"{share:.0%}",
+        on_one_thread=f"{serial / (serial + blocks):.0%}",
+        most_on_16_cores=f"{(serial + blocks) / (serial + blocks * max(share, 1 / 16)):.1f}x",
+    )
 
 
 @pytest.mark.parametrize("side", ["command", "import numpy, pyvips"])
 def test_start_up(measure, files, side):
-    model = files.model("default")
-    arguments = ["-c", side]
-    if side == "command":
-        arguments = [
-            "-m",
-            "braffast",
-            "predict",
-            model,
-            files.folder / "train0.jpg",
-            "--mpp",
-            "1.82",
-        ]
-    command = [sys.executable, *arguments]
+    predict = ["-m", "braffast", "predict", files.model_path(), files.field(0), "--mpp", "1.82"]
+    command = [sys.executable, *(predict if side == "command" else ["-c", side])]
     facts = {"most": 2} if side == "command" else {"peer": True}
     measure(
         "predict one small image",
@@ -167,27 +152,3 @@ def test_start_up(measure, files, side):
         rounds=15,
         **facts,
     )
-
-
-PEAKS = {}
-
-
-@pytest.mark.parametrize(
-    ("suffix", "recipe", "area"),
-    [
-        (".ndpi", "default", 1),
-        (".svs", "paper", 1),
-        (".tiff", "default", 1),
-        (".tiff", "default", 10),
-    ],
-)
-def test_predict_memory(measure_command, files, suffix, recipe, area):
-    shape = (round(50_000 * area**0.5), round(100_000 * area**0.5))
-    path = files.slide(suffix, shape, 0.455, (1, 4, 16, 64))
-    group = f"command, two threads, {shape[1]:,} × {shape[0]:,} px {suffix[1:]}"
-    most = 1.2 * PEAKS.get((suffix, 1), 1e8 / 1.2) if area > 1 else 1e8
-    facts = {"most_bytes": most, "pixels": pixels_of(path), "cores": 2, "rounds": 1}
-    PEAKS[suffix, area] = measure_command(
-        group, recipe, "predict", files.model(recipe), path, "--threads", 2, **facts
-    )
-    path.unlink()

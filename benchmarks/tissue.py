@@ -4,10 +4,12 @@ import csv
 from functools import cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 import braffast as bf
 from braffast.demo.tissue import compose, textures
+from braffast.demo.writer import cut_repeating
 
 GLAS = Path(__file__).resolve().parents[2] / "shared" / "data" / "glas"
 KIND = "real tissue (GlaS)" if GLAS.exists() else "synthetic tissue"
@@ -45,3 +47,26 @@ def mosaic(
     chosen = images[np.random.default_rng(seed).choice(len(images), (rows, columns), p=chances)]
     whole = chosen.swapaxes(1, 2).reshape(rows * FIELD[0], columns * FIELD[1], 3)
     return np.ascontiguousarray(whole[: shape[0], : shape[1]])
+
+
+@cache
+def _whole_fields() -> tuple[np.ndarray, float]:
+    """A square of tissue about 4 mm wide, and its resolution."""
+    if not GLAS.exists():
+        return mosaic((2048, 2048)), 1.82
+    images = [cv2.imread(str(path))[..., ::-1] for path in sorted(GLAS.glob("images/*.jpg"))]
+    large = np.array([image[:512, :768] for image in images if image.shape[:2] >= (512, 768)])
+    chosen = large[np.random.default_rng(0).permutation(len(large))[: 12 * 8].reshape(12, 8)]
+    return chosen.swapaxes(1, 2).reshape(6144, 6144, 3), 0.62
+
+
+def section(mpp: float, side: int) -> np.ndarray:
+    """Whole fields side by side at any resolution: `side` pixels square, or all that there are."""
+    image, own = _whole_fields()
+    needed = round(side * mpp / own)
+    if needed > 1.25 * len(image):
+        side, needed = round(len(image) * own / mpp), len(image)
+    method = cv2.INTER_AREA if mpp > own else cv2.INTER_CUBIC
+    return cv2.resize(
+        cut_repeating(image, 0, 0, (needed, needed)), (side, side), None, 0, 0, method
+    )

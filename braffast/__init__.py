@@ -6,22 +6,24 @@ from typing import TYPE_CHECKING, Any
 from braffast.errors import BraffastError
 
 if TYPE_CHECKING:
+    from braffast import estimators, stats
     from braffast.cohort.cohort import Cohort
     from braffast.cohort.read import read_cohort
     from braffast.kernels import assign, deconvolve, describe, gabor_responses, instruction_set
-    from braffast.learn import estimators, stats
-    from braffast.learn.train import train
-    from braffast.model.descriptors import SlideDescriptors, describe_slide
-    from braffast.model.file import load_model
-    from braffast.model.maps import write_maps
-    from braffast.model.model import Model, Prediction
+    from braffast.model.describe import SlideDescriptors, describe_slide
+    from braffast.model.model import Model, load_model
+    from braffast.model.prediction import Prediction
     from braffast.model.push import Run
     from braffast.model.recipe import Recipe, load_recipe
-    from braffast.report.evaluate import evaluate
-    from braffast.slides.outlines.read import read_outline
+    from braffast.regions.outlines.read import read_outline
+    from braffast.regions.pen import pen_outline
+    from braffast.report.per_slide.maps import write_maps
+    from braffast.report.results import compare, evaluate
     from braffast.slides.slide import Slide, open_slide
+    from braffast.training.adapt import adapt
+    from braffast.training.train import train
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BraffastError",
@@ -32,7 +34,9 @@ __all__ = [
     "Run",
     "Slide",
     "SlideDescriptors",
+    "adapt",
     "assign",
+    "compare",
     "deconvolve",
     "describe",
     "describe_slide",
@@ -44,6 +48,7 @@ __all__ = [
     "load_model",
     "load_recipe",
     "open_slide",
+    "pen_outline",
     "read_cohort",
     "read_outline",
     "stats",
@@ -57,17 +62,19 @@ _HOMES = {
     "cohort.read": ["read_cohort"],
     "kernels": ["assign", "deconvolve", "describe", "gabor_responses", "instruction_set"],
     "kernels._core": ["__pyx_capi__"],  # where a module that cimports braffast finds the kernels
-    "learn.estimators": ["estimators"],
-    "learn.stats": ["stats"],
-    "learn.train": ["train"],
-    "model.descriptors": ["SlideDescriptors", "describe_slide"],
-    "model.file": ["load_model"],
-    "model.maps": ["write_maps"],
-    "model.model": ["Model", "Prediction"],
+    "estimators": ["estimators"],
+    "stats": ["stats"],
+    "training.train": ["train"],
+    "training.adapt": ["adapt"],
+    "model.describe": ["SlideDescriptors", "describe_slide"],
+    "report.per_slide.maps": ["write_maps"],
+    "model.model": ["Model", "load_model"],
+    "model.prediction": ["Prediction"],
     "model.push": ["Run"],
     "model.recipe": ["Recipe", "load_recipe"],
-    "report.evaluate": ["evaluate"],
-    "slides.outlines.read": ["read_outline"],
+    "report.results": ["compare", "evaluate"],
+    "regions.outlines.read": ["read_outline"],
+    "regions.pen": ["pen_outline"],
     "slides.slide": ["Slide", "open_slide"],
 }
 
@@ -76,7 +83,7 @@ def __getattr__(name: str) -> Any:
     home = next((home for home, names in _HOMES.items() if name in names), None)
     if home is None:
         raise AttributeError(f"module 'braffast' has no attribute {name!r}")
-    if home.startswith(("learn", "report")):
+    if home in ("estimators", "stats", "training.train", "training.adapt", "report.results"):
         from braffast.extras import require_extra
 
         require_extra("train", f"braffast.{name}")

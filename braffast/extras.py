@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from braffast.errors import BraffastError
 
 _MODULES = {
-    "train": ("sklearn", "scipy", "statsmodels", "matplotlib", "jinja2"),
+    "train": ("sklearn", "scipy", "statsmodels", "matplotlib", "jinja2", "h5py"),
     "cluster": ("distributed",),
 }
 

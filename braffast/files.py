@@ -1,8 +1,10 @@
 """Writing files so that a crash, a full disk or a spreadsheet does no harm."""
 
+import csv
+import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -72,3 +74,11 @@ def check_writable(folder: Path, name: PathLike) -> None:
 def spreadsheet_text(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     return f"'{text}" if re.match(r"[\t\r]|\s*[=+\-@]", text) else text
+
+
+def csv_line(cells: Iterable[object]) -> str:
+    """One row, in which text stays text for a spreadsheet."""
+    line = io.StringIO()
+    texts = (spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in cells)
+    csv.writer(line).writerow(texts)
+    return line.getvalue().removesuffix("\r\n") + "\n"

@@ -28,10 +28,12 @@ import numpy as np
 import tifffile
 
 from braffast.errors import BraffastError
-from braffast.slides.outlines.read import read_outline
+from braffast.regions.outlines.read import read_outline
 from tests.outlines import writers as w
 
-SLIDE = w.slide_of(centre_offset_nm=(4_876_667, -2_340_000), bounds_origin=(10, 20))
+SLIDE = w.slide_of(
+    centre_offset_nm=(4_876_667, -2_340_000), bounds_origin=(10, 20), bounds=(10, 20, 3900, 2900)
+)
 MEMORY_CAP = 2 << 30
 SLOW_SECONDS = 10
 HANG_SECONDS = 600

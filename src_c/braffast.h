@@ -51,7 +51,8 @@ typedef struct {
 typedef struct {
     bf_simd simd;               /* the one chosen, never BF_BEST */
     float gains[BF_FILTERS];    /* each filter's response to a flat plane of ones */
-    float tables[12288];        /* private */
+    float tables[12287];        /* private */
+    int has_vbmi;               /* private */
 } bf_plan;
 
 const char *bf_status_text(bf_status status);
@@ -70,6 +71,12 @@ bf_status bf_describe(const bf_plan *plan, const bf_image *image, bf_boundary bo
 /* The same for the texture descriptor. Patch i goes to out + i * BF_TEXTURE_VALUES. */
 bf_status bf_texture(const bf_plan *plan, const bf_image *image, const int32_t *positions,
                      ptrdiff_t count, float *out, void *workspace);
+
+/* Four measures of green in each quadrant of these patches, less a patch's outer 3 px: the mean
+ * square of its second differences at a step of 1 px (clipped at 49) and of 3 px (in twos, clipped
+ * at 98), its mean and its maximum. `out` is 4 measures x 4 quadrants in reading order x count. */
+bf_status bf_quality(const bf_plan *plan, const bf_image *image, const int32_t *positions,
+                     ptrdiff_t count, float *out);
 
 /* Filter a packed rows x columns plane, mirrored at its edge. `out` holds BF_FILTERS such planes,
  * of which rows first_row up to stop_row are written. first_row is a multiple of BF_PATCH. */

@@ -20,6 +20,11 @@ static bf_simd best_simd(void) {
     return avx512 ? BF_AVX512 : BF_AVX2;
 }
 
+static bool has_vbmi(void) {
+    unsigned a, b, c, d;
+    return __get_cpuid_count(7, 0, &a, &b, &c, &d) && has_all(c, bit_AVX512VBMI);
+}
+
 static bool can_run(bf_simd simd) { return simd >= BF_BASELINE && simd <= best_simd(); }
 
 static const kernel_table *kernels(const bf_plan *plan) {
@@ -35,6 +40,8 @@ static bf_simd best_simd(void) {
     return BF_BASELINE;
 #endif
 }
+
+static bool has_vbmi(void) { return false; }
 
 static bool can_run(bf_simd simd) { return simd == BF_BASELINE || simd == best_simd(); }
 
@@ -93,6 +100,7 @@ bf_status bf_plan_init(bf_plan *plan, bf_simd simd) {
     if (simd == BF_BEST) simd = best_simd();
     if (!can_run(simd)) return BF_UNSUPPORTED;
     plan->simd = simd;
+    plan->has_vbmi = simd == BF_AVX512 && has_vbmi();
     bf_fill_filter_bank(plan);
     return BF_OK;
 }
@@ -106,7 +114,7 @@ bf_status bf_deconvolve(const bf_plan *plan, const bf_image *image, float *haema
 
 bf_status bf_describe(const bf_plan *plan, const bf_image *image, bf_boundary boundary,
                       const int32_t *positions, ptrdiff_t count, float *out, void *workspace) {
-    patch_list patches = {image, positions, count};
+    patch_list patches = {image, positions, count, plan && plan->has_vbmi};
     if (!plan || !out || !workspace || !is_patch_list(&patches)) return BF_BAD_ARGUMENT;
     if (boundary == BF_WRAP)
         kernels(plan)->describe_wrap(plan, &patches, out, aligned(workspace));
@@ -119,9 +127,17 @@ bf_status bf_describe(const bf_plan *plan, const bf_image *image, bf_boundary bo
 
 bf_status bf_texture(const bf_plan *plan, const bf_image *image, const int32_t *positions,
                      ptrdiff_t count, float *out, void *workspace) {
-    patch_list patches = {image, positions, count};
+    patch_list patches = {image, positions, count, plan && plan->has_vbmi};
     if (!plan || !out || !workspace || !is_patch_list(&patches)) return BF_BAD_ARGUMENT;
     kernels(plan)->describe_texture(&patches, out, aligned(workspace));
+    return BF_OK;
+}
+
+bf_status bf_quality(const bf_plan *plan, const bf_image *image, const int32_t *positions,
+                     ptrdiff_t count, float *out) {
+    patch_list patches = {image, positions, count, plan && plan->has_vbmi};
+    if (!plan || !out || !is_patch_list(&patches)) return BF_BAD_ARGUMENT;
+    kernels(plan)->measure_quality(&patches, out);
     return BF_OK;
 }
 

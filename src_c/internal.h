@@ -67,6 +67,7 @@ typedef struct {
     const bf_image *image;
     const int32_t *positions;
     ptrdiff_t count;
+    bool has_vbmi;
 } patch_list;
 
 typedef struct {
@@ -84,6 +85,7 @@ typedef struct {
     void (*add_moments)(const float *, ptrdiff_t, ptrdiff_t, int64_t *);
     void (*shrink_area)(const bf_image *, const bf_axis *, const bf_axis *, uint8_t *, ptrdiff_t,
                         void *);
+    void (*measure_quality)(const patch_list *, float *);
 } kernel_table;
 
 extern const kernel_table bf_kernels_baseline, bf_kernels_avx2, bf_kernels_avx512;

@@ -2,7 +2,7 @@
 #include "internal.h"
 
 #ifdef BF_X86
-#include <immintrin.h>
+#include "intrinsics.h"
 
 #define LANES 8
 #define TARGET "avx2,fma"

@@ -5,16 +5,23 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.accuracy import auc, robustness, speed
+from benchmarks.accuracy import auc, lab, robustness, sections, speed
 from benchmarks.accuracy.cohorts import DATA
 
 STEPS = {
-    "auc": auc.development,
-    "final": auc.final,
+    "auc": auc.cross_validation,
+    "peers": auc.other_methods,
+    "sites": auc.other_sites,
+    "labs": auc.other_labs,
     "perturbations": robustness.perturbations,
     "flag": robustness.flag,
-    "larger": robustness.larger_images,
-    "labs": robustness.other_labs,
+    "artefacts": sections.artefacts,
+    "resolution": sections.wrong_resolution,
+    "dilution": sections.dilution,
+    "whole": sections.whole,
+    "finder": lab.finder,
+    "finder-tcga": lab.finder_tcga,
+    "adapt": lab.adapting,
     "speed": speed.speed,
 }
 

@@ -1,106 +1,131 @@
 """The AUC of each method, on the same folds."""
 
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import compress, permutations
 from pathlib import Path
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 import braffast as bf
-from benchmarks.accuracy import methods
-from benchmarks.accuracy.cohorts import DEVELOPMENT, FOLDS, SEEDS, ebhi, ebhi_grade
-from benchmarks.accuracy.work import kept
+from benchmarks.accuracy import peers
+from benchmarks.accuracy.cohorts import SEEDS, WORKING_MPP, Fields, described, fields, mosaic, read
+from braffast import stats
+from braffast.model.head import patient_means
 
-_RESAMPLES = 2000
-
-
-def evaluated(name: str, cohort: bf.Cohort, seed: int, work: Path) -> tuple[np.ndarray, list]:
-    """The default's held-out scores, and a mask of each fold's slides."""
-
-    def evaluate() -> tuple[np.ndarray, list]:
-        result = bf.evaluate(cohort, folds=FOLDS, seed=seed, threads=1, store=work / "store")
-        return result.scores, [np.array(result.folds) == fold for fold in sorted(set(result.folds))]
-
-    return kept(work, f"default-{name}-{seed}", evaluate)
+# The paper's 15 x 15 window is larger than these fields.
+SMALL_PAPER = bf.load_recipe("paper").changed(window=3)
+Method = Callable[[Fields, np.ndarray, int], np.ndarray]
 
 
-def deep_features(name: str, cohort: bf.Cohort, work: Path) -> np.ndarray:
-    return kept(
-        work, f"features-{name}", partial(methods.resnet_features, cohort.slides, cohort.mpps[0])
-    )
+def scores_of(model: bf.Model, slides: list) -> np.ndarray:
+    """A column for each target, NaN with no usable window; then one of whether it is flagged."""
+    found = (model.predict_stored(slide) for slide in slides)
+    return np.array([[*(t.score for t in f.targets.values()), bool(f.reason)] for f in found])
 
 
-def cross_validate(name: str, cohort: bf.Cohort, features: np.ndarray, work: Path) -> None:
-    aucs: dict[str, list[float]] = {}
-    for seed in SEEDS:
-        default, tests = evaluated(name, cohort, seed, work)
-        paper = partial(methods.paper_scores, cohort, tests, seed, work / "store")
-        deep = partial(methods.resnet_scores, features, cohort.labels, tests)
-        scores = {"default": default, "paper": kept(work, f"paper-{name}-{seed}", paper)}
-        for method, found in (scores | kept(work, f"resnet-{name}-{seed}", deep)).items():
-            aucs.setdefault(method, []).append(roc_auc_score(cohort.labels, found))
-    best = max(aucs.keys() - {"default", "paper"}, key=lambda method: np.mean(aucs[method]))
-    print(f"{name}: {_size(cohort)}")
-    for method in ("default", "paper", best):
-        seeds = ", ".join(f"{auc:.3f}" for auc in aucs[method])
-        title = f"ResNet-50 ({method})" if method == best else method
-        print(f"  {np.mean(aucs[method]):.3f} ({seeds})  {title}")
+def ours(recipe: bf.Recipe | str, cohort: Fields, test: np.ndarray, seed: int) -> np.ndarray:
+    return scores_of(cohort.subset(~test).fit(recipe, seed), list(compress(cohort.slides, test)))
 
 
-def development(work: Path) -> None:
-    """Cross-validate the three methods on the slides that the default was tuned on."""
-    for name, read in DEVELOPMENT.items():
-        cohort = read()
-        cross_validate(name, cohort, deep_features(name, cohort, work), work)
+def cross_validated(
+    method: Method, cohort: Fields, seed: int, tests: list[np.ndarray] | None = None
+) -> np.ndarray:
+    """`tests` has a mask of each fold's slides; by default patients are dealt by `seed`."""
+    tests = tests or cohort.tests(seed)
+    scores = np.concatenate([method(cohort, test, seed) for test in tests])
+    return scores[np.argsort(np.concatenate([np.flatnonzero(test) for test in tests]))]
 
 
-def final(work: Path) -> None:
-    """Score the patients that were set aside, and the task that nothing was tuned on."""
-    known, unseen = ebhi(), ebhi(set_aside=True)
-    both = bf.Cohort(
-        known.slides + unseen.slides,
-        np.r_[known.labels, unseen.labels],
-        known.patients + unseen.patients,
-        mpps=known.mpps + unseen.mpps,
-    )
-    test = np.arange(len(both)) >= len(known)
-    features = np.vstack([deep_features("ebhi", known, work), deep_features("aside", unseen, work)])
-    model = bf.train(known, threads=1, store=work / "store")
-    predictions = [model.predict(slide, mpp=unseen.mpps[0], threads=1) for slide in unseen.slides]
-    default = np.array([each.score for each in predictions])
-    deep = methods.resnet_scores(features, both.labels, [test])
-    best = max(deep, key=lambda method: roc_auc_score(unseen.labels, deep[method][test]))
-    scores = {
-        "default": default,
-        "paper": methods.paper_scores(both, [test], 0, work / "store")[test],
-        f"ResNet-50 ({best})": deep[best][test],
-    }
-    print(f"set aside: {_size(unseen)}; {sum(not each.label for each in predictions)} flagged")
-    baseline = _resampled_aucs(unseen, default)
-    for method, found in scores.items():
-        resampled = _resampled_aucs(unseen, found)
-        print(f"  {roc_auc_score(unseen.labels, found):.3f} ({_interval(resampled)})  {method}")
-        if method != "default":
-            print(f"    the default's lead: {_interval(baseline - resampled)}")
-    grade = ebhi_grade()
-    cross_validate("grade", grade, features[list(map(both.slides.index, grade.slides))], work)
+def estimates(cohort: Fields, scores: np.ndarray, by_patient: bool) -> Iterator[stats.Estimate]:
+    """One for each target. What has no score counts as 0, which is the threshold."""
+    if scores.ndim == 3:  # a peer's variants
+        tried = [estimates(cohort, each, by_patient) for each in np.moveaxis(scores, 2, 0)]
+        yield from (max(each, key=lambda found: found.value) for each in zip(*tried, strict=True))
+        return
+    scores, flags = np.hsplit(scores, [len(cohort.truths)])  # peers have no flag
+    for truth, found in zip(cohort.truths, scores.T, strict=True):
+        known = np.isfinite(truth)
+        truth, found, patients = truth[known], found[known], cohort.patients[known]
+        if by_patient:
+            patients, patient = np.unique(patients, return_inverse=True)
+            truth = np.bincount(patient, truth) > 0
+            found = patient_means(found[:, None], flags[known].any(1), patient)[:, 0]
+        yield stats.auc_estimate(truth, np.nan_to_num(found), patients)
 
 
-def _resampled_aucs(cohort: bf.Cohort, scores: np.ndarray) -> np.ndarray:
-    """A bootstrap over patients, with the same draws for every method."""
-    names, patients = np.unique(cohort.patients, return_inverse=True)
-    chances = np.full(len(names), 1 / len(names))
-    weights = np.random.default_rng(0).multinomial(len(names), chances, _RESAMPLES)[:, patients]
-    positive = cohort.labels == 1
-    wins = (np.sign(scores[positive, None] - scores[~positive]) + 1) / 2
-    ones, zeros = weights[:, positive], weights[:, ~positive]
-    return (ones @ wins * zeros).sum(1) / ones.sum(1) / zeros.sum(1)
+def show(title: str, runs: list[list[stats.Estimate]], folded: bool = True) -> None:
+    """Each target's AUC and interval, as means over the runs."""
+    table = np.mean([[(e.value, *e.interval(folded)) for e in run] for run in runs], axis=0)
+    cells = ["{:.3f} ({:.2f} to {:.2f})".format(*row) for row in table]
+    mean = f"  mean {table[:, 0].mean():.3f}" * (len(table) > 1)
+    print(f"  {title:22}", "  ".join(cells) + mean, flush=True)
 
 
-def _interval(values: np.ndarray) -> str:
-    return "{:.3f} to {:.3f}".format(*np.quantile(values, [0.025, 0.975]))
+def _methods(name: str, work: Path, others: bool) -> Iterator[tuple[str, Fields, Method]]:
+    if others:
+        if name != "tcga":
+            yield "paper", fields(name, work, SMALL_PAPER), partial(ours, SMALL_PAPER)
+        yield from peers.methods(name, work)
+        return
+    yield "default", fields(name, work), partial(ours, "default")
+    if name == "tcga":
+        yield "default, tiles joined", _joined(fields(name, work)), partial(ours, "default")
 
 
-def _size(cohort: bf.Cohort) -> str:
-    patients = len(set(cohort.patients))
-    return f"{len(cohort)} fields, {cohort.labels.sum()} positive, {patients} patients"
+def _joined(cohort: Fields) -> Fields:
+    """Each patient's tiles side by side in one image."""
+    first = np.isin(np.arange(len(cohort.slides)), np.unique(cohort.patients, return_index=True)[1])
+    joined = cohort.subset(first)
+    joined.slides = [
+        described(mosaic(list(compress(cohort.images, cohort.patients == each)), 4), WORKING_MPP)
+        for each in joined.patients
+    ]
+    return joined
+
+
+def cross_validation(work: Path, others: bool = False) -> None:
+    """Cross-validate by patient, then train without what was set aside and test on that."""
+    for name in ("tcga", "glas", "ebhi", "grade"):
+        cohort, by_patient = fields(name, work), name == "tcga"
+        print(
+            f"{name}: {len(cohort.slides)} fields, {len(set(cohort.patients))} patients;", end=" "
+        )
+        print(", ".join(target.name for target in cohort.targets))
+        for title, each, method in _methods(name, work, others):
+            runs = [cross_validated(method, each, seed) for seed in SEEDS[: 1 if others else None]]
+            show(title, [list(estimates(each, scores, by_patient)) for scores in runs])
+            if each.set_aside.any() and name != "grade":
+                scores, aside = method(each, each.set_aside, 0), each.subset(each.set_aside)
+                show("  set aside", [list(estimates(aside, scores, by_patient))], folded=False)
+
+
+def other_methods(work: Path) -> None:
+    """The same for `paper` and for ResNet-50, in the first seed's folds."""
+    cross_validation(work, others=True)
+
+
+def other_sites(work: Path) -> None:
+    """TCGA, with each site scored by a model of all the others."""
+    cohort, table = fields("tcga", work), read("tcga")
+    site_of = dict(zip(table.patients, table.column("site"), strict=True))
+    sites = np.array([site_of[patient] for patient in cohort.patients])
+    tests = [sites == site for site in np.unique(sites)]
+    scores = cross_validated(partial(ours, "default"), cohort, 0, tests)
+    show("each site held out", [list(estimates(cohort, scores, by_patient=True))])
+
+
+def other_labs(work: Path) -> None:
+    """Train on GlaS and test on EBHI at its true scale, and back."""
+    for name, other in permutations(("glas", "ebhi-true")):
+        model, cohort = fields(name, work).fit(), fields(other, work)
+        found = [model.predict_stored(slide) for slide in cohort.slides]
+        right = np.array([each.positive for each in found]) == cohort.labels
+        flagged = np.array([bool(each.reason) for each in found])
+        balanced = np.mean([right[cohort.labels == label].mean() for label in (0, 1)])
+        scores = np.array([[each.score] for each in found])
+        show(f"{name} to {other}", [list(estimates(cohort, scores, False))], folded=False)
+        print(
+            f"    balanced accuracy {balanced:.3f}; {flagged.mean():.1%} flagged; "
+            f"{right[~flagged].mean():.1%} of the labels given are right"
+        )

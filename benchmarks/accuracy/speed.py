@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 import braffast as bf
-from benchmarks.accuracy.cohorts import ebhi, working_pixels
-from braffast.kernels import texture
+from benchmarks.accuracy.cohorts import fields as read_fields
+from braffast.features.texture import WindowTexture
 
 _FIELDS, _ROUNDS = 16, 5
 
@@ -18,14 +18,16 @@ def speed(work: Path) -> None:
     """Time the descriptors and the network in turn on the same fields, and keep each one's best."""
     from benchmarks.accuracy.resnet import ResNet50
 
-    cohort, network = ebhi(), ResNet50()
-    model = bf.train(cohort, threads=1, store=work / "store")
-    fields = np.array(list(map(working_pixels, cohort.slides[:_FIELDS], cohort.mpps)))
+    cohort, network = read_fields("ebhi", work), ResNet50()
+    model = cohort.fit()
+    fields = np.array(cohort.images[:_FIELDS])[:, :192, :192].copy()
     joined = np.hstack(list(fields))
     runs: dict[str, Callable[[], object]] = {
         "ResNet-50, one field a call": lambda: [network.features(each[None]) for each in fields],
         "ResNet-50, one batch": partial(network.features, fields),
-        "default's descriptor": partial(texture, joined),
+        "default's descriptor": partial(
+            WindowTexture().of_images, [(each, None) for each in fields]
+        ),
         "paper's descriptor": partial(bf.describe, joined, threads=1),
         "default's predict, with the tissue mask": partial(
             model.predict, joined, mpp=model.recipe.mpp, threads=1

@@ -10,28 +10,36 @@ if TYPE_CHECKING:
 
 
 def add_cohort_options(parser: argparse.ArgumentParser) -> None:
-    """Add the COHORT argument, the options for its labels, and those of `add_table_options`."""
+    """Add the COHORT argument, the options for its targets, and those of `add_table_options`."""
     parser.add_argument(
         "cohort", metavar="COHORT", help="a CSV, TSV or xlsx table of slides or patients and labels"
     )
-    add = parser.add_argument_group("labels").add_argument
-    add("--label", default="label", metavar="COLUMN", help="the column to predict (default: label)")
-    add(
-        "--positive",
-        action="append",
-        metavar="VALUE",
-        help="a value of the positive class; repeatable; not needed for pairs like 0/1 or WT/MUT",
-    )
-    add(
-        "--negative",
-        action="append",
-        metavar="VALUE",
-        help="a value of the negative class; repeatable; values on neither side are skipped",
-    )
-    add_table_options(parser)
+    add_target_options(parser, "With none, --label is label.")
+    add_table_options(parser, features=True)
 
 
-def add_table_options(parser: argparse.ArgumentParser) -> None:
+def add_target_options(parser: argparse.ArgumentParser, default: str) -> None:
+    group = parser.add_argument_group("targets", f"Each can be repeated, in any mix. {default}")
+    for option, metavar, text in (
+        ("--label", "COLUMN", "a column of two classes to predict"),
+        (
+            "--positive",
+            "[COLUMN=]VALUE",
+            "a value of a label's positive class; not needed for pairs like 0/1 or WT/MUT",
+        ),
+        (
+            "--negative",
+            "[COLUMN=]VALUE",
+            "a value of its negative class; values on neither side count as missing",
+        ),
+        ("--classes", "COLUMN[=A,B,C]", "a column of several classes; with A,B,C, only those"),
+        ("--number", "COLUMN", "a column of numbers"),
+        ("--outcome", "TIME,EVENT[=VALUE]", "a time to an event, such as os_months,os_event"),
+    ):
+        group.add_argument(option, action="append", metavar=metavar, help=text)
+
+
+def add_table_options(parser: argparse.ArgumentParser, *, features: bool = False) -> None:
     """Add the options that lead from a table to slides, outlines and resolutions."""
     add = parser.add_argument_group("finding slides").add_argument
     add("--slide-column", metavar="COLUMN", help="the column of slides, if its name is unusual")
@@ -45,6 +53,10 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
     add("--sheet", metavar="NAME", help="the workbook's sheet, if several could be the table")
     add("--slide-table", metavar="FILE", help="a second table that lists each patient's slides")
     add("--slide-dir", metavar="DIR", help="where to find slides by name or by patient id")
+    parser.set_defaults(features=None)
+    if features:
+        text = "use these HDF5 tile features of STAMP, CLAM or Trident in place of the slides"
+        add("--features", metavar="DIR", help=text)
     add(
         "--sample-type",
         action="append",
@@ -55,6 +67,11 @@ def add_table_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("region and resolution").add_argument
     add("--outline-dir", metavar="DIR", help="where outlines are, if not beside the slides")
     add("--whole-tissue", action="store_true", help="use all the tissue and no outlines")
+    add(
+        "--pen",
+        action="store_true",
+        help="use what is ringed in pen on each slide, and no outlines",
+    )
     add("--mpp", type=microns, help="µm per pixel, for slides that do not state it")
 
 
@@ -70,11 +87,18 @@ def table_options(args: argparse.Namespace) -> dict[str, Any]:
     return {field.name: getattr(args, field.name) for field in fields(TableOptions)}
 
 
+def target_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Give the keywords of `read_cohort` that name the targets."""
+    from braffast.cohort.targets import TargetOptions
+
+    return {field.name: getattr(args, field.name) for field in fields(TargetOptions)}
+
+
 def cohort_from(args: argparse.Namespace, *, both_classes: bool = True) -> "Cohort":
     """Read the cohort, and tell the user which class is positive and what was skipped."""
     from braffast.cohort.read import read_cohort
 
-    sides = (args.label, args.positive, args.negative)
-    cohort = read_cohort(args.cohort, *sides, both_classes=both_classes, **table_options(args))
+    options = target_options(args) | table_options(args)
+    cohort = read_cohort(args.cohort, both_classes=both_classes, **options)
     print(cohort.summary(), file=sys.stderr)
     return cohort

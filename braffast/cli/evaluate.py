@@ -1,4 +1,4 @@
-"""Estimate how well the slides predict the label, and write a report."""
+"""Estimate how well the slides predict each target, and write a report."""
 
 import argparse
 import sys
@@ -43,6 +43,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     clinical = parser.add_argument_group("clinical columns")
     clinical.add_argument(
+        "--covariate",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="test what the image adds to this column, and adjust Cox models for it; repeatable",
+    )
+    clinical.add_argument(
+        "--site-column",
+        default="site",
+        metavar="COLUMN",
+        help="the column that names each slide's lab, or none (default: site, if there is one)",
+    )
+    clinical.add_argument(
         "--score-column", metavar="COLUMN", help="plot scores against this molecular score"
     )
     clinical.add_argument(
@@ -50,7 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="COLUMN",
-        help="tabulate and test the calls against this column; repeatable",
+        help="measure the result in this column's subgroups; repeatable",
     )
     clinical.add_argument(
         "--survival",
@@ -63,7 +76,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from braffast.report.evaluate import evaluate
+    from braffast.report.results import evaluate
     from braffast.report.wording import summary
 
     evaluation = evaluate(
@@ -77,6 +90,8 @@ def run(args: argparse.Namespace) -> int:
         permutations=args.permutations,
         sensitivity=args.sensitivity,
         score_column=args.score_column,
+        covariates=args.covariate,
+        site_column=None if args.site_column.lower() in ("", "none") else args.site_column,
         strata=args.strata,
         survival=args.survival,
         one_slide_per_patient=args.one_slide_per_patient,

@@ -21,14 +21,20 @@ _COMMANDS = {
     "describe": None,
     "train": "train",
     "evaluate": "train",
+    "compare": "train",
+    "adapt": "train",
     "predict": None,
+    "outline": None,
 }
+_M_ARENA_MAX = -8  # from glibc's malloc.h
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """The `braffast` program: set up the process, run a command, and give its exit status."""
     # Our threads do the work; BLAS's would only cost start-up time and memory.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if sys.platform == "linux":
+        _share_one_heap()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
@@ -45,6 +51,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
     finally:
         gc.freeze()  # Python otherwise walks every library's objects before it exits
+
+
+def _share_one_heap() -> None:
+    """glibc gives each thread a heap, so what scoring freed would be of no use for drawing."""
+    import ctypes
+
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
 
 
 def run(arguments: Sequence[str]) -> int:

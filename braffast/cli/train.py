@@ -18,17 +18,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from braffast.learn.train import train
     from braffast.model.file import check_target
+    from braffast.model.origin import check_private, private_path
+    from braffast.training.train import train
+    from braffast.training.windows.finder import finder_summary
 
     cohort = cohort_from(args)
     check_target(args.output)
+    check_private(args.output)
     options = run_options_from(args) | {"sensitivity": args.sensitivity, "scratch": args.output}
     model = train(cohort, args.recipe, args.seed, **options)
     model.save(args.output)
-    if not model.slope:
-        print("Its scores rank held-out slides no better than chance.", file=sys.stderr)
+    for head in model.heads:
+        if not head.slope:
+            print(
+                f"{head.target.name}: held-out patients rank no better than chance.",
+                file=sys.stderr,
+            )
+    if model.origin.outlined:
+        print(finder_summary(model), file=sys.stderr)
     print(
         f"Wrote {args.output}. `braffast evaluate` says how good such a model is.", file=sys.stderr
     )
+    if len(model.origin.patients):
+        private = private_path(args.output)
+        print(f"{private} lists its patients: keep it, and share only the model.", file=sys.stderr)
     return 0

@@ -1,1 +1,1 @@
-"""Cohort tables, the descriptor store, and running many slides."""
+"""Cohort tables, and matching slides to their rows. No pixel is read here."""

@@ -11,6 +11,7 @@ _PATIENT = re.compile(
 _TCGA_SLIDE = re.compile(
     r"TCGA-\w{2}-\w{4}-(?P<sample>\d\d)[A-Z]-\w\w-(?P<section>[A-Z]{2})[A-Z0-9]+", re.IGNORECASE
 )
+_TCGA_SAMPLE = re.compile(r"TCGA-\w{2}-\w{4}-\d\d(?!\d)", re.IGNORECASE)
 _TISSUES = {"01": "primary", "02": "recurrent", "06": "metastatic", "07": "metastatic"}
 SAMPLE_TYPES = [
     f"{tissue}-{section}"
@@ -23,6 +24,12 @@ def patient_in(name: str) -> str | None:
     """Give the patient that a TCGA or SurGen name starts with."""
     found = _PATIENT.match(name)
     return found[0].upper() if found else None
+
+
+def tcga_sample(name: str) -> str | None:
+    """Give the sample that a name starts with, as cBioPortal writes it: ``TCGA-A6-2671-01``."""
+    found = _TCGA_SAMPLE.match(name)
+    return found[0] if found else None
 
 
 def tcga_barcode(name: str) -> str | None:

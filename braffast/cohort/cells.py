@@ -3,15 +3,16 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from braffast.errors import BraffastError
+from braffast.phrases import some
 
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\ufeff"))
 _MISSING = re.compile(
     r"[-‐–—_.?/*]*|n[./]?a\.?|n[./]?d\.?|nan|null|none|nil|missing|unknown|unk|undefined"
     r"|pending|tbd|failed|invalid|indeterminate|undetermined|inconclusive|untested|unavailable"
-    r"|no ?(data|result|value)|#(n/a|nv|[a-z/0]+[!?])|\\n"
+    r"|no ?(data|result|value|label|lbl)|#(n/a|nv|[a-z/0]+[!?])|\\n"
     r"|not[- ]?(available|applicable|assessed|determined|done|evaluable|evaluated|known|performed"
     r"|recorded|reported|specified|tested)"
 )
@@ -30,6 +31,15 @@ _EVENTS = {
     **dict.fromkeys(["diseasefree", "progressionfree", "norecurrence", "norelapse"], False),
 }
 
+Values = str | int | Iterable[str | int] | None
+
+
+def as_texts(values: Values) -> list[str]:
+    """Take one value or several, as an option that can be repeated does."""
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        return [] if values is None else [str(values)]
+    return [str(value) for value in values]
+
 
 def clean(text: str) -> str:
     """Drop what the eye cannot see: padding, odd spaces, and how an accent is encoded."""
@@ -38,29 +48,32 @@ def clean(text: str) -> str:
     return text.strip()
 
 
-def fold(text: str) -> str:
+def normalise_id(text: str) -> str:
     """Give the form in which two spellings of one word are equal."""
     return " ".join(unicodedata.normalize("NFKC", clean(text)).casefold().replace("−", "-").split())
 
 
 def letters(text: str) -> str:
-    """Keep only letters and digits, folded: ``Patient ID`` and ``patient_id`` are then equal."""
-    return re.sub(r"[\W_]+", "", fold(text))
+    """Keep only letters and digits, in lower case, so that ``Patient ID`` is ``patient_id``."""
+    return re.sub(r"[\W_]+", "", normalise_id(text))
 
 
 def value_key(text: str) -> str:
     """Give the form in which two spellings of one category are equal: ``1.0`` is ``1``."""
-    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", fold(text))
+    return re.sub(r"^(-?\d+)[.,]0{1,2}$", r"\1", normalise_id(text))
 
 
 def is_missing(text: str) -> bool:
     """Tell whether a cell is one of the usual spellings of "no value". Not for ids."""
-    return _MISSING.fullmatch(fold(text).strip("[]<>()' ").replace("_", " ").strip()) is not None
+    return (
+        _MISSING.fullmatch(normalise_id(text).strip("[]<>()' ").replace("_", " ").strip())
+        is not None
+    )
 
 
 def _readings(text: str) -> dict[str, float]:
     """Read a number under each decimal mark that fits it."""
-    text = fold(text)
+    text = normalise_id(text)
     readings = {
         point: float(re.sub(rf"[^\de+\-{point}]", "", text).replace(",", "."))
         for point, form in _NUMBER_FORMS.items()
@@ -91,22 +104,43 @@ def parse_number(text: str, decimal: str | None = None) -> float | None:
     return readings.get(decimal or ("." if "." in text else ""))
 
 
-def parse_numbers(cells: Sequence[str], column: str) -> list[float | None]:
+def parse_numbers(
+    cells: Sequence[str], column: str, places: Sequence[str] = ()
+) -> list[float | None]:
     """Read a column of numbers, whose other cells settle what ``1,234`` means.
 
-    Missing values give None. Any other text is an error that names `column`.
+    Missing values give None. Any other text is an error that names `column` and its `places`.
     """
-    marks = {next(iter(found)) for found in map(_readings, cells) if len(found) == 1}
-    decimal = marks.pop() if len(marks) == 1 else None
+    readings = [*map(_readings, cells)]
+    settled = {next(iter(found)) for found in readings if len(found) == 1}
+    decimal = min(settled) if len(settled) == 1 else None
     numbers = [parse_number(cell, decimal) for cell in cells]
-    for cell, number in zip(cells, numbers, strict=True):
-        if number is None and not is_missing(cell):
-            cause = "may have a decimal or a thousands comma" if _readings(cell) else "is no number"
-            raise BraffastError(
-                f"Column {column!r}: {cell[:60]!r} {cause}. "
-                "Write it like 1234.5, or leave the cell empty."
-            )
+    if not settled and any(re.fullmatch(r"\d{3}", clean(cell)) for cell in cells):
+        # Beside 950, and with no sure decimal anywhere, 1.234 may well be a thousand and more.
+        numbers = [
+            n if len({*found.values()}) == 1 else None
+            for n, found in zip(numbers, readings, strict=True)
+        ]
+    if bad := [i for i, n in enumerate(numbers) if n is None and not is_missing(cells[i])]:
+        cell = cells[bad[0]]
+        fault = (
+            "may have a decimal or a thousands mark. Write it like 1234 or like 1.2340"
+            if readings[bad[0]]
+            else "is no number. Write it like 1234.5, or leave the cell empty"
+        )
+        where = f" ({some(places[index] for index in bad)})" if places else ""
+        raise BraffastError(f"Column {column!r}{where}: {cell[:60]!r} {fault}.")
     return numbers
+
+
+def categories(cells: Sequence[str]) -> list[str | None]:
+    """Give each value in the first of its spellings, and None where it is missing."""
+    spellings: dict[str, str] = {}
+    first = {
+        cell: None if is_missing(cell) else spellings.setdefault(value_key(cell), clean(cell))
+        for cell in dict.fromkeys(cells)
+    }
+    return [first[cell] for cell in cells]
 
 
 def parse_event(text: str) -> bool | None:

@@ -6,14 +6,14 @@ from itertools import islice
 from pathlib import Path
 
 from braffast.cohort import matching
-from braffast.cohort.cells import fold, is_missing, letters, value_key
-from braffast.cohort.findings import Findings, Skipped, some
-from braffast.cohort.grids import check_size
-from braffast.cohort.matching import SlideFinder
-from braffast.cohort.rows import SlideRow, TableOptions
-from braffast.cohort.table import Table, read_table
+from braffast.cohort.barcodes import tcga_sample
+from braffast.cohort.cells import is_missing, letters, value_key
+from braffast.cohort.matching import FEATURE_SUFFIXES, FeatureFinder, SlideFinder
+from braffast.cohort.rows import Findings, Skipped, SlideRow, TableOptions
+from braffast.cohort.table import Table, check_size, read_table
 from braffast.errors import BraffastError
-from braffast.slides.names import SLIDE_SUFFIXES
+from braffast.phrases import some
+from braffast.slides.names import SLIDE_SUFFIXES, is_slide_folder, refusal
 
 # Column names, best first; case, spaces and punctuation do not count.
 SLIDE_COLUMNS = (
@@ -23,7 +23,7 @@ SLIDE_COLUMNS = (
 PATIENT_COLUMNS = (
     *("patient", "patient_id", "patients", "patient_no", "patient_number", "pat_id", "subject"),
     *("subject_id", "participant", "participant_id", "bcr_patient_barcode", "case_submitter_id"),
-    *("case_id", "submitter_id", "case"),
+    *("cases.submitter_id", "case_id", "submitter_id", "case"),
 )
 # These count only if they name files.
 _MAYBE_SLIDE = (
@@ -49,48 +49,56 @@ class Listing:
     table: Table
     # Patient ids chose the slides, so the user has not said which kinds they want.
     by_patient: bool
+    # No table names their files either.
+    by_id: bool = False
 
 
 def list_slides(
-    path: Path, label: str | None, options: TableOptions, findings: Findings
+    path: Path, targets: list[str], options: TableOptions, findings: Findings
 ) -> Listing:
     """Read the table or tables, and look for each slide's file."""
     slides = [options.slide_column] if options.slide_column else [*SLIDE_COLUMNS, *_MAYBE_SLIDE]
     patients = [*filter(None, [options.patient_column]), *PATIENT_COLUMNS, *_MAYBE_PATIENT]
-    table = read_table(path, [label] if label else slides, slides + patients, options.sheet)
+    table = read_table(path, targets or slides, slides + patients, options.sheet)
+    if why := options.slide_dir and refusal(options.slide_dir):
+        raise BraffastError(f"--slide-dir {options.slide_dir}: {why}")
     slide_dir = None if options.slide_dir is None else Path(options.slide_dir)
+    features = None if options.features is None else FeatureFinder(Path(options.features))
     if options.slide_table is not None:
         inventory = read_table(Path(options.slide_table), slides, patients)
-        finder = SlideFinder(inventory.path.parent, slide_dir)
-        rows = _join(table, inventory, label, finder, options, findings)
+        finder = features or SlideFinder(inventory.path.parent, slide_dir)
+        rows = _join(table, inventory, targets, finder, options, findings)
         columns = list(dict.fromkeys(table.columns + inventory.columns))
         table = Table(path, columns, {}, table.repeated | inventory.repeated)
         return Listing(rows, table, by_patient=True)
 
-    finder = SlideFinder(path.parent, slide_dir)
+    finder = features or SlideFinder(path.parent, slide_dir)
     if slide_column := _slide_column(table, finder, options):
         patient_column = _patient_column(table, options, besides=slide_column)
         rows = _listed_rows(table, slide_column, patient_column, finder)
         return Listing(rows, table, by_patient=False)
-    patient_column = _patient_column(table, options) or _stand_in_patient(table, findings)
+    patient_column = _matching_patient_column(table, finder, options) or _stand_in_patient(
+        table, findings
+    )
     if patient_column is None:
         raise BraffastError(
             f"{path}: no column of slides or patients. Give --slide-column or --patient-column "
             f"with one of: {some(map(repr, table.columns), 40)}."
         )
-    if slide_dir is None:
+    if finder.slide_dir is None:
         raise BraffastError(
             f"{path}: no column names a slide file in the table's folder. Give --slide-dir with "
             "the slides' folder, or give --slide-column or --slide-table."
         )
     rows = _rows_by_patient(table, patient_column, finder, findings)
-    return Listing(rows, table, by_patient=True)
+    return Listing(rows, table, by_patient=True, by_id=True)
 
 
 def _names_files(table: Table, column: str, finder: SlideFinder, rows: int | None = None) -> bool:
     cells = (row[column] for row in islice(table.rows.values(), rows))
     files = (file for cell in cells if cell for file in finder.find(cell))
-    return any(file.suffix.lower() in SLIDE_SUFFIXES for file in files)
+    suffixes = SLIDE_SUFFIXES + FEATURE_SUFFIXES * isinstance(finder, FeatureFinder)
+    return any(file.suffix.lower() in suffixes or is_slide_folder(file) for file in files)
 
 
 def _slide_column(table: Table, finder: SlideFinder, options: TableOptions) -> str | None:
@@ -116,6 +124,17 @@ def _patient_column(table: Table, options: TableOptions, besides: str = "") -> s
     if options.patient_column:
         return table.require(options.patient_column, "--patient-column")
     return next((column for column in table.filled(PATIENT_COLUMNS) if column != besides), None)
+
+
+def _matching_patient_column(
+    table: Table, finder: SlideFinder, options: TableOptions
+) -> str | None:
+    """Of several columns of patients, such as the GDC's UUID and barcode, one may start names."""
+    prefixes = {prefix for file in finder.archive.files for prefix in matching.id_prefixes(file)}
+    for column in () if options.patient_column else table.filled(PATIENT_COLUMNS):
+        if any(matching.id_key(row[column]) in prefixes for row in table.rows.values()):
+            return column
+    return _patient_column(table, options)
 
 
 def _stand_in_patient(table: Table, findings: Findings) -> str | None:
@@ -144,6 +163,8 @@ def _listed_rows(
         )
         if len(files) > 1:
             row.problem = matching.ambiguous(name, files)
+        elif why := refusal(files[0] if files else name):
+            row.problem = why
         elif not files and is_missing(name):
             row.skip = "no slide is listed"
         elif not files and letters(name) in ("total", "totals", "sum", "grandtotal"):
@@ -154,13 +175,13 @@ def _listed_rows(
             row.lost = True
             row.problem = (
                 f"slide {name!r} is not found in {folder.absolute()}. "
-                "Correct it, or give --slide-dir or --skip-missing-slides."
+                f"Correct it, or give {finder.option} or --skip-missing-slides."
             )
         rows.append(row)
     # Where the near miss is another row's slide, this one is simply absent.
     taken = {row.slide for row in rows if not row.problem}
     for row in rows:
-        if row.problem and not finder.find(row.name):
+        if row.problem and not finder.find(row.name) and not refusal(row.name):
             row.lost = taken.issuperset(finder.resembling(row.name))
     return rows
 
@@ -179,14 +200,14 @@ def _patient_rows(table: Table, column: str) -> dict[str, list[SlideRow]]:
         patient = cells[column]
         row = SlideRow(patient, Path(), f"row {number}", patient, cells=cells)
         row.skip = "the patient has no slide" if patient else "no patient id"
-        patients[fold(patient)].append(row)
+        patients[matching.id_key(patient)].append(row)
     return patients
 
 
 def _join(
     table: Table,
     inventory: Table,
-    label: str | None,
+    targets: list[str],
     finder: SlideFinder,
     options: TableOptions,
     findings: Findings,
@@ -201,16 +222,22 @@ def _join(
         wanted = named or (usual[0] if usual else options.patient_column or "patient")
         keys.append(side.require(wanted, "--patient-column"))
     patients = _patient_rows(table, keys[0])
-    labels = [side.find(label) if label else None for side in (table, inventory)]
+    pairs = ((table.find(name), inventory.find(name)) for name in targets)
+    in_both = [(ours, theirs) for ours, theirs in pairs if ours and theirs]
     outline = inventory.find("outline")
     blank = dict.fromkeys(table.columns + inventory.columns, "")
 
     rows: list[SlideRow] = []
     slides = _listed_rows(inventory, slide_column, keys[1], finder, f" of {inventory.path.name}")
-    listed = {fold(slide.patient or "") for slide in slides}
+
+    def key_of(slide: SlideRow) -> str:
+        sample = matching.id_key(tcga_sample(Path(slide.name).name) or "")
+        return sample if sample and sample in patients else matching.id_key(slide.patient or "")
+
+    listed = set(map(key_of, slides))
     unmatched = {matching.rough(key): key for key in patients if key and key not in listed}
     for slide in slides:
-        key = fold(slide.patient or "")
+        key = key_of(slide)
         if slide.lost and not {"/", "\\"} & set(slide.name):
             # A slide table lists a whole archive, of which the user may hold a part.
             slide.problem, slide.skip = None, "in the slide table, but not in the folder"
@@ -231,8 +258,8 @@ def _join(
             row = replace(
                 slide, place=place, patient=patient.patient, cells=cells, origin=slide.place
             )
-            if labels[0] and labels[1]:
-                _agree(row, labels[0], patient.cells[labels[0]], slide.cells[labels[1]])
+            for ours, theirs in in_both:
+                _agree(row, ours, patient.cells[ours], slide.cells[theirs])
             rows.append(row)
         check_size(table.path, len(rows), len(blank))
     if not rows:
@@ -261,26 +288,29 @@ def _rows_by_patient(
     rows: list[SlideRow] = []
     matched: set[str] = set()
     strays = defaultdict(list)
+    root = finder.slide_dir or Path()
     for file in finder.archive.files:
         prefixes = matching.id_prefixes(file)
         owners = [prefix for prefix in prefixes if prefix and prefix in patients]
-        if finder.is_companion(file):
-            findings.skipped.append(
-                Skipped(file.name, "", "a mask, thumbnail or label, by its name")
-            )
-            continue
-        if not owners:
-            findings.skipped.append(
-                Skipped(file.name, "", "the file's patient is not in the table")
-            )
+        namesakes = finder.archive.named(matching.stem(file.name))
+        if matching.is_companion(file, root):
+            skip: str | None = "a mask, map, thumbnail or label, by its name"
+        elif not owners:
+            skip = "the file's patient is not in the table"
             for prefix in prefixes:
                 strays[matching.rough(prefix)].append(file)
+        elif refusal(file) and file not in namesakes:
+            skip = "an original whose converted copy is there"
+        else:
+            skip = matching.unwanted(file, owners[0], root)
+        if skip:
+            findings.skipped.append(Skipped(file.name, "", skip))
             continue
-        problem = None
+        problem = refusal(file)
         twins = [
             twin
-            for twin in finder.archive.named(matching.stem(file.name))
-            if not finder.is_companion(twin)
+            for twin in namesakes
+            if not (matching.is_companion(twin, root) or matching.unwanted(twin, owners[0], root))
         ]
         if len(owners) > 1 and owners[0] != prefixes[0]:
             claims = some(f"{patients[o][0].name!r} ({patients[o][0].place})" for o in owners)
@@ -302,6 +332,6 @@ def _rows_by_patient(
         raise BraffastError(
             f"{table.path}: no id in {column!r} ({some((row.name for row in alone), 3)}) starts "
             f"the name of a slide in {finder.slide_dir} ({files}). "
-            "Check --slide-dir, or give --patient-column, --slide-column or --slide-table."
+            f"Check {finder.option}, or give --patient-column, --slide-column or --slide-table."
         )
     return rows + alone

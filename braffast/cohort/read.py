@@ -3,14 +3,13 @@
 from dataclasses import fields
 from typing import Any
 
-from braffast.cohort import details
+from braffast.cohort import checking
+from braffast.cohort.checking import check_table
 from braffast.cohort.cohort import Cohort, as_path
-from braffast.cohort.findings import Findings, skip_summary
-from braffast.cohort.labels import Values
 from braffast.cohort.listing import list_slides
-from braffast.cohort.rows import SlideRow, TableOptions
+from braffast.cohort.rows import Findings, SlideRow, TableOptions, skip_summary
 from braffast.cohort.selection import select
-from braffast.cohort.survey import survey_table
+from braffast.cohort.targets import Columns, Outcomes, Sides, TargetOptions
 from braffast.errors import BraffastError
 from braffast.files import PathLike
 
@@ -23,10 +22,13 @@ class SlideList(list[SlideRow]):
 
 def read_cohort(
     table: PathLike,
-    label: str = "label",
-    positive: Values = None,
-    negative: Values = None,
+    label: Columns = None,
+    positive: Sides = None,
+    negative: Sides = None,
     *,
+    classes: Columns = None,
+    number: Columns = None,
+    outcome: Outcomes = None,
     both_classes: bool = True,
     **options: Any,
 ) -> Cohort:
@@ -36,12 +38,20 @@ def read_cohort(
     ----------
     table : path
         A row per slide; or a row per patient, with `slide_dir` or `slide_table`.
-    label : str
-        The column to predict. Rows with no label are skipped and counted.
-    positive, negative : str or list of str, optional
-        The values on each side. Not needed for pairs such as 0/1 or wild type/mutant.
+    label : str or list of str, optional
+        Columns of two classes to predict; ``"label"`` if no target of any kind is named. A row
+        with no value for any target is skipped and counted.
+    positive, negative : str, list of str or dict, optional
+        The values on each side. Not needed for pairs such as 0/1 or wild type/mutant. With
+        several labels, ``{"MSI": "MSI-H"}`` or ``"MSI=MSI-H"`` says which is meant.
+    classes : str or list of str, optional
+        Columns of several classes. ``"CMS=CMS1,CMS2,CMS3"`` keeps only those, in that order.
+    number : str or list of str, optional
+        Columns of numbers.
+    outcome : str or list of str, optional
+        Times to an event, each as ``"TIME,EVENT"`` or ``"TIME,EVENT=VALUE"``.
     both_classes : bool
-        False allows a cohort of one class, as a test set may be.
+        False allows a target that does not vary, as in a test set of one class.
 
     Other Parameters
     ----------------
@@ -55,6 +65,8 @@ def read_cohort(
         A second table that lists each patient's slides.
     slide_dir : path
         The folder, with its sub-folders, in which to find slides by name or by patient id.
+    features : path
+        A folder of tile features from STAMP, CLAM or Trident, to use in place of the slides.
     sample_type : str or list of str
         The TCGA slides to use, such as ``"primary-diagnostic"``.
     skip_missing_slides : bool
@@ -63,6 +75,8 @@ def read_cohort(
         Where outlines are, if not beside the slides.
     whole_tissue : bool
         Use no outlines.
+    pen : bool
+        Use what is ringed in pen on each slide, and no outlines.
     mpp : float
         µm per pixel, for rows that give none.
 
@@ -76,10 +90,17 @@ def read_cohort(
         With the table's problems and their rows.
     """
     path = as_path(table, "table")
-    survey = survey_table(
-        path, str(label), positive, negative, _options(options), both_classes=both_classes
+    targets = TargetOptions(
+        label=label,
+        positive=positive,
+        negative=negative,
+        classes=classes,
+        number=number,
+        outcome=outcome,
     )
-    return Cohort.from_survey(survey)
+    return Cohort.from_check(
+        check_table(path, targets, _options(options), both_classes=both_classes)
+    )
 
 
 def read_slide_table(table: PathLike, **options: Any) -> SlideList:
@@ -99,19 +120,19 @@ def read_slide_table(table: PathLike, **options: Any) -> SlideList:
     """
     path, settings = as_path(table, "table"), _options(options)
     findings = Findings(str(path))
-    details.check_options(settings)
-    listing = list_slides(path, None, settings, findings)
-    rows = SlideList(select(listing, None, settings, findings))
+    checking.check_options(settings)
+    listing = list_slides(path, [], settings, findings)
+    rows = SlideList(select(listing, [], settings, findings))
     skips = skip_summary(findings.skipped)
     if not rows:
         findings.problems.append(" ".join(["no slide is left to use.", *(f"{s}." for s in skips)]))
     findings.raise_problems()
-    fill_in = details.filler(listing.table, settings)
+    fill_in = checking.filler(listing.table, settings)
     for row in rows:
         fill_in(row)
-    details.name_patients(rows, findings)
+    checking.name_patients(rows, findings)
     for row in rows:
-        row.patient = row.patient or None
+        row.patient, row.found_by_id = row.patient or None, listing.by_id
         row.problem = row.problem and f"{path}: {row.place}: {row.problem}"
     rows.messages = skips + findings.notes
     return rows
@@ -122,6 +143,6 @@ def _options(given: dict[str, Any]) -> TableOptions:
     for name, value in given.items():
         if name not in known:
             raise BraffastError(f"No option {name!r}. The options are: {', '.join(known)}.")
-        if name.endswith(("_dir", "_table")) and value is not None:
+        if name.endswith(("_dir", "_table", "features")) and value is not None:
             as_path(value, name)
     return TableOptions(**given)

@@ -1,19 +1,18 @@
 """Which rows are wanted: filters, sample types, and patients that a clinical table repeats."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
-from braffast.cohort.barcodes import chosen_sample_types, sample_type
-from braffast.cohort.cells import is_missing, value_key
-from braffast.cohort.findings import Findings, Skipped, some
-from braffast.cohort.labels import as_texts
+from braffast.cohort.barcodes import chosen_sample_types, patient_in, sample_type
+from braffast.cohort.cells import as_texts, is_missing, value_key
 from braffast.cohort.listing import Listing
-from braffast.cohort.rows import SlideRow, TableOptions, Where
+from braffast.cohort.rows import Findings, Skipped, SlideRow, TableOptions, Where
 from braffast.errors import BraffastError
+from braffast.phrases import some
 
 
 def select(
-    listing: Listing, label: str | None, options: TableOptions, findings: Findings
+    listing: Listing, targets: Collection[str], options: TableOptions, findings: Findings
 ) -> list[SlideRow]:
     """Give one row for each slide that is wanted, and count the others as skipped."""
     for (column, equal), values in _conditions(listing, options.where).items():
@@ -30,7 +29,7 @@ def select(
             findings.skipped.append(Skipped(row.name, row.place, row.skip))
         else:
             rows.append(row)
-    return _merge_repeats(rows, label, findings)
+    return _merge_repeats(rows, targets, findings)
 
 
 def _conditions(listing: Listing, where: Where) -> dict[tuple[str, bool], list[str]]:
@@ -71,7 +70,9 @@ def _filter(
             row.skip = f"filtered out by --where on {column!r}"
 
 
-def _merge_repeats(rows: list[SlideRow], label: str | None, findings: Findings) -> list[SlideRow]:
+def _merge_repeats(
+    rows: list[SlideRow], targets: Collection[str], findings: Findings
+) -> list[SlideRow]:
     groups = defaultdict(list)
     for row in rows:
         groups[row.origin or id(row)].append(row)
@@ -84,17 +85,19 @@ def _merge_repeats(rows: list[SlideRow], label: str | None, findings: Findings) 
             given += ["-"] if "+" in cells and "-" in cells else []
             if len({value_key(cell) for cell in given}) <= 1:
                 first.cells = first.cells | {column: (given or cells)[0]}
-            elif column == label:
+            elif column in targets:
                 first.cells = first.cells | {column: given[0]}
                 places = some(f"{row.cells[column]!r} in {row.place}" for row in (first, *others))
                 first.problem = (
-                    f"the label of patient {first.patient!r} contradicts itself: {places}. "
+                    f"{column!r} of patient {first.patient!r} contradicts itself: {places}. "
                     "Correct it, or choose rows with --where."
                 )
             else:
                 first.cells = first.cells | {column: ""}
                 differing[column] = None
-        if twin := next((row for row in others if row.patient != first.patient), None):
+        spellings = {patient_in(row.patient or "") or row.patient: row for row in (first, *others)}
+        if len(spellings) > 1:
+            twin = [*spellings.values()][-1]
             first.problem = (
                 f"patient {first.patient!r} is {twin.patient!r} in {twin.place}. Spell it one way."
             )

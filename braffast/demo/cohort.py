@@ -4,11 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from braffast.cohort.results import csv_line
 from braffast.demo.tissue import compose, smooth_noise, textures
 from braffast.demo.writer import write_ndpi, write_tiff
 from braffast.errors import BraffastError
-from braffast.files import atomic_write
+from braffast.files import atomic_write, csv_line
 from braffast.kernels.threads import ordered_map, thread_count
 from braffast.progress import tracked
 from braffast.slides.resolution import WORKING_MPP

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy import ndimage
 
+from braffast.kernels import STAINS
+
 TILE = 768
-# The optical densities of haematoxylin and eosin.
-_STAINS = np.array([[0.644, 0.717, 0.267], [0.093, 0.954, 0.283]], np.float32)
 
 
 def smooth_noise(
@@ -60,7 +60,9 @@ def compose(
     strength = random.uniform(1 - stain_spread, 1 + stain_spread, (2, 1)).astype(np.float32)
     image = np.full((*choice.shape, 3), 244, np.float32)
     for index, tile in enumerate(tiles):
-        colours = 244 * np.exp(-np.rot90(tile, int(random.integers(4))) @ (_STAINS * strength))
+        colours = 244 * np.exp(
+            -np.rot90(tile, int(random.integers(4))) @ (STAINS * strength).astype("f4")
+        )
         rows, columns = ((np.arange(size) + random.integers(TILE)) % TILE for size in choice.shape)
         np.copyto(image, colours[rows][:, columns], where=(choice == index)[..., None])
     image += 2 * random.standard_normal((*choice.shape, 1), np.float32)

@@ -6,14 +6,20 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from sklearn.metrics import roc_auc_score
-
+from braffast.batch.options import RunOptions
+from braffast.batch.results import column_names, slide_row
+from braffast.batch.scoring import Scoring
 from braffast.cohort.read import read_cohort
 from braffast.demo.cohort import write_cohort
-from braffast.learn.train import require_whole, train
-from braffast.model.file import load_model
-from braffast.report.evaluate import evaluate
+from braffast.errors import BraffastError
+from braffast.files import csv_line
+from braffast.model.model import load_model
+from braffast.report.per_slide.card import model_card
+from braffast.report.per_slide.maps import MapsAndPages
+from braffast.report.results import evaluate
 from braffast.report.wording import summary
+from braffast.stats import auc, auc_interval
+from braffast.training.train import require_whole, train
 
 _ROWS_SHOWN = 5
 
@@ -33,14 +39,26 @@ def walk_through(folder: Path, seed: int, threads: int | None, progress: bool) -
         yield _command("train", table, "-o", model_file)
         train(cohort, seed=seed, **options).save(model_file)
 
-        yield _command("predict", model_file, unseen_table)
+        yield _command("info", model_file)
         model = load_model(model_file)
+        yield from (f"  {name.lower():<11} {text}" for name, text in model_card(model))
+
+        yield _command("predict", model_file, unseen_table)
         found = [model.predict(slide, threads=threads) for slide in unseen.slides]
-        yield "slide,label,score,probability"
+        columns = column_names(model)
+        yield csv_line(columns).rstrip()
         for name, each in zip(unseen.names[:_ROWS_SHOWN], found, strict=False):
-            yield f"{name},{each.label},{each.score:.3f},{each.probability:.3f}"
-        auc = roc_auc_score(unseen.labels, [each.score for each in found])
-        yield f"...\nAUC {auc:.2f} on {len(unseen)} unseen synthetic slides."
+            yield csv_line(map(slide_row(model, name, each).get, columns)).rstrip()
+        scores = [each.score for each in found]
+        low, high = auc_interval(unseen.labels, scores, unseen.patients)
+        yield (
+            f"...\nAUC {auc(unseen.labels, scores):.2f} (95% interval {low:.2f} to {high:.2f}) on "
+            f"{len(unseen)} unseen synthetic slides."
+        )
+
+        slide, pages = unseen.slides[0], folder / "pages"
+        yield _command("predict", model_file, slide, "--pages", pages)
+        page = _write_page(model_file, slide, pages, threads)
 
         clinical = "--strata msi --strata stage --score-column signature --survival months,died"
         yield _command("evaluate", table, "-o", report, *clinical.split())
@@ -54,7 +72,16 @@ def walk_through(folder: Path, seed: int, threads: int | None, progress: bool) -
             **options,
         )
     yield summary(evaluation.metrics)
-    yield f"\nOpen {report / 'report.html'} in a browser."
+    yield f"\nOpen {report / 'report.html'} and {page} in a browser."
+
+
+def _write_page(model_file: Path, slide: Path, pages: Path, threads: int | None) -> Path:
+    options, pictures = RunOptions(threads=threads), MapsAndPages(maps=None, pages=pages)
+    scoring = Scoring(str(model_file), [str(slide)], {}, options, pictures=pictures)
+    ((job, outcome),) = scoring.run(scoring.find_jobs())
+    if isinstance(outcome, BraffastError):
+        raise outcome
+    return scoring.picture_files(job)[0]
 
 
 def _command(*words: str | Path) -> str:

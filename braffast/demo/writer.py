@@ -2,20 +2,21 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
-from typing import BinaryIO, TypeVar
+from itertools import product
+from typing import BinaryIO
 
 import numpy as np
 import simplejpeg
 
 from braffast.files import PathLike, atomic_write
 from braffast.slides.codecs import jpeg
-from braffast.slides.level import Pair, Pixels, Shape
+from braffast.slides.level import Pair, Pixels, Size
 from braffast.slides.resolution import checked_mpp
 from braffast.slides.slide import array_slide
 from braffast.slides.tiff.build import (
     HEADER_BYTES,
-    Layout,
     Tags,
+    TiffVariant,
     Value,
     pack_directory,
     pack_header,
@@ -27,8 +28,11 @@ from braffast.slides.tiff.directory import Tag
 SUBSAMPLING = {"444": (1, 1), "422": (2, 1), "420": (2, 2)}
 CENTIMETRE = 3
 MCU = 8
+# The longest restart interval that Hamamatsu's scanners write, in MCUs.
+LONGEST_INTERVAL = 512
 
-Made = TypeVar("Made")
+# Gives the compressed pixels of a level from (top, left), in this shape.
+Encoder = Callable[[int, int, Size], bytes]
 
 
 def write_tiff(
@@ -36,7 +40,7 @@ def write_tiff(
     image: Pixels,
     mpp: float | Pair | None,
     *,
-    shape: Shape | None = None,
+    shape: Size | None = None,
     downsamples: Sequence[int] = (1, 4, 16),
     tile: int = 256,
     quality: int = 85,
@@ -65,15 +69,15 @@ def write_tiff(
         file.seek(HEADER_BYTES)
         pages = []
         for factor, pattern, size in _levels(image, shape, downsamples):
-            tags = _jpeg_tags(size, subsampling)
-            tags |= _write_tiles(file, pattern, size, tile, quality, subsampling)
+            tags = jpeg_tags(size, subsampling)
+            tags |= write_tiles(file, size, tile, _repeating(pattern, quality, subsampling))
             if aperio:
                 stated = f"|MPP = {checked_mpp(mpp)[1]:.6f}" if mpp else ""
                 tags[Tag.DESCRIPTION] = f"Aperio format, synthetic\n{size[1]}x{size[0]}{stated}"
             else:
-                tags |= {Tag.SUBFILE_TYPE: int(factor > 1), **_resolution_tags(mpp, factor)}
+                tags |= {Tag.SUBFILE_TYPE: int(factor > 1), **resolution_tags(mpp, factor)}
             pages.append(tags)
-        layout: Layout = "big" if file.tell() > 2**31 else "classic"
+        layout: TiffVariant = "big" if file.tell() > 2**31 else "classic"
         for tags in pages if layout == "classic" else []:
             tags[Tag.TILE_OFFSETS] = np.asarray(tags[Tag.TILE_OFFSETS], np.uint32)
         write_directories(file, pages, layout)
@@ -84,7 +88,7 @@ def write_ndpi(
     image: Pixels,
     mpp: float | Pair | None,
     *,
-    shape: Shape | None = None,
+    shape: Size | None = None,
     downsamples: Sequence[int] = (1, 4, 16),
     quality: int = 85,
     centre_offset_nm: tuple[int, int] = (0, 0),
@@ -99,9 +103,7 @@ def write_ndpi(
         file.seek(HEADER_BYTES)
         pages = []
         for factor, pattern, size in _levels(image, shape, downsamples):
-            tags = write_ndpi_level(file, pattern, size, quality) | _resolution_tags(mpp, factor)
-            magnification = 10 / checked_mpp(mpp or 0.5)[1] / factor
-            tags[Tag.NDPI_MAGNIFICATION] = np.array([magnification], np.float32)
+            tags = write_ndpi_level(file, size, _repeating(pattern, quality, "444"), mpp, factor)
             tags[Tag.NDPI_X_OFFSET] = np.array(centre_offset_nm[:1], np.int32)
             tags[Tag.NDPI_Y_OFFSET] = np.array(centre_offset_nm[1:], np.int32)
             pages.append(tags)
@@ -109,33 +111,38 @@ def write_ndpi(
 
 
 def write_ndpi_level(
-    file: BinaryIO, pattern: Pixels, size: Shape, quality: int
+    file: BinaryIO,
+    size: Size,
+    encode: Encoder,
+    mpp: float | Pair | None,
+    factor: int,
+    longest_interval: int = LONGEST_INTERVAL,
 ) -> dict[Tag, Value]:
     """Write one JPEG whose restart interval divides a row of MCUs, and give its tags."""
     mcus = -(-size[1] // MCU)
-    interval = max(n for n in range(1, 513) if mcus % n == 0)
-    if interval < 16 and mcus * MCU <= jpeg.MAX_SIDE:
+    interval = max(n for n in range(1, longest_interval + 1) if mcus % n == 0)
+    if interval < min(16, longest_interval) and mcus * MCU <= jpeg.MAX_SIDE:
         interval = mcus
     unit = (MCU, interval * MCU)
-    header = jpeg.parse_header(_encode(pattern, 0, 0, unit, quality, "444"))
+    header = jpeg.parse_header(encode(0, 0, unit))
     start_of_scan = header.data.rindex(bytes([0xFF, jpeg.SCAN]))
     stated = header.resized(*(side if side < 2**16 else 0 for side in size))
     restart = bytes([0xFF, jpeg.RESTART_INTERVAL, 0, 4]) + interval.to_bytes(2)
 
-    @cache
-    def scan(top: int, left: int) -> bytes:
-        # With the standard Huffman tables, a small JPEG's scan is also a valid interval.
-        return _encode(pattern, top, left, unit, quality, "444")[len(header.data) : -2]
-
     origin = file.tell()
     position = file.write(stated[:start_of_scan] + restart + stated[start_of_scan:])
     starts = np.empty(-(-size[0] // MCU) * (mcus // interval), np.int64)
-    for index, data in enumerate(_each_unit(pattern, size, unit, scan)):
+    for index, (top, left) in enumerate(corners(size, unit)):
+        # With the standard Huffman tables, a small JPEG's scan is also a valid interval.
+        data = encode(top, left, unit)[len(header.data) : -2]
         starts[index] = position
         last = index == len(starts) - 1
         marker = jpeg.END if last else bytes([0xFF, jpeg.FIRST_RESTART + index % 8])
         position += file.write(data + marker)
-    return _jpeg_tags(size, "444") | {
+    magnification = 10 / checked_mpp(mpp or 0.5)[1] / factor
+    return jpeg_tags(size, "444") | {
+        **resolution_tags(mpp, factor),
+        Tag.NDPI_MAGNIFICATION: np.array([magnification], np.float32),
         Tag.MAKE: "Hamamatsu",
         Tag.STRIP_OFFSETS: origin,
         Tag.ROWS_PER_STRIP: size[0],
@@ -147,7 +154,7 @@ def write_ndpi_level(
     }
 
 
-def write_directories(file: BinaryIO, pages: Sequence[Tags], layout: Layout) -> None:
+def write_directories(file: BinaryIO, pages: Sequence[Tags], layout: TiffVariant) -> None:
     """End a file with its directories, and point its header at them."""
     file.write(b"\0" * (file.tell() % 2))
     first = file.tell()
@@ -157,15 +164,11 @@ def write_directories(file: BinaryIO, pages: Sequence[Tags], layout: Layout) -> 
     file.write(pack_header(first, layout))
 
 
-def _write_tiles(
-    file: BinaryIO, pattern: Pixels, size: Shape, tile: int, quality: int, subsampling: str
-) -> dict[Tag, Value]:
-    @cache
-    def store(top: int, left: int) -> tuple[int, int]:
-        data = _encode(pattern, top, left, (tile, tile), quality, subsampling)
-        return file.tell(), file.write(data)
-
-    places = np.fromiter(_each_unit(pattern, size, (tile, tile), store), np.dtype((np.uint64, 2)))
+def write_tiles(file: BinaryIO, size: Size, tile: int, encode: Encoder) -> dict[Tag, Value]:
+    """Write a level's tiles, equal ones once, and give the tags that say where they are."""
+    store = cache(lambda data: (file.tell(), file.write(data)))
+    stored = (store(encode(top, left, (tile, tile))) for top, left in corners(size, (tile, tile)))
+    places = np.fromiter(stored, np.dtype((np.uint64, 2)))
     return {
         Tag.TILE_WIDTH: tile,
         Tag.TILE_HEIGHT: tile,
@@ -175,8 +178,8 @@ def _write_tiles(
 
 
 def _levels(
-    image: Pixels, shape: Shape | None, downsamples: Sequence[int]
-) -> Iterator[tuple[int, Pixels, Shape]]:
+    image: Pixels, shape: Size | None, downsamples: Sequence[int]
+) -> Iterator[tuple[int, Pixels, Size]]:
     height, width = shape or image.shape[:2]
     slide = array_slide(image, mpp=0.01)
     for factor in downsamples:
@@ -186,27 +189,29 @@ def _levels(
             yield factor, pattern, (height // factor, width // factor)
 
 
-def _each_unit(
-    pattern: Pixels, size: Shape, unit: Shape, make: Callable[[int, int], Made]
-) -> Iterator[Made]:
-    for top in range(0, size[0], unit[0]):
-        for left in range(0, size[1], unit[1]):
-            yield make(top % pattern.shape[0], left % pattern.shape[1])
+def corners(size: Size, unit: Size) -> Iterator[tuple[int, int]]:
+    return product(range(0, size[0], unit[0]), range(0, size[1], unit[1]))
 
 
-def _encode(
-    pattern: Pixels, top: int, left: int, unit: Shape, quality: int, subsampling: str
-) -> bytes:
+def cut_repeating(pattern: Pixels, top: int, left: int, unit: Size) -> Pixels:
+    """A rectangle of the endless repetition of `pattern`."""
     pixels = pattern[top : top + unit[0], left : left + unit[1]]
     if pixels.shape[:2] != unit:
         pixels = pattern.take(range(top, top + unit[0]), axis=0, mode="wrap")
         pixels = pixels.take(np.arange(left, left + unit[1]), axis=1, mode="wrap")
-    return simplejpeg.encode_jpeg(
-        np.ascontiguousarray(pixels), quality, colorsubsampling=subsampling, fastdct=False
-    )
+    return np.ascontiguousarray(pixels)
 
 
-def _jpeg_tags(size: Shape, subsampling: str) -> dict[Tag, Value]:
+def _repeating(pattern: Pixels, quality: int, subsampling: str) -> Encoder:
+    @cache
+    def encode(top: int, left: int, unit: Size) -> bytes:
+        pixels = cut_repeating(pattern, top, left, unit)
+        return simplejpeg.encode_jpeg(pixels, quality, colorsubsampling=subsampling, fastdct=False)
+
+    return lambda top, left, unit: encode(top % len(pattern), left % pattern.shape[1], unit)
+
+
+def jpeg_tags(size: Size, subsampling: str) -> dict[Tag, Value]:
     return {
         Tag.HEIGHT: size[0],
         Tag.WIDTH: size[1],
@@ -219,7 +224,7 @@ def _jpeg_tags(size: Shape, subsampling: str) -> dict[Tag, Value]:
     }
 
 
-def _resolution_tags(mpp: float | Pair | None, factor: int) -> dict[Tag, Value]:
+def resolution_tags(mpp: float | Pair | None, factor: int) -> dict[Tag, Value]:
     if mpp is None:
         return {}
     down, across = checked_mpp(mpp)

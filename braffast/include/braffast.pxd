@@ -49,6 +49,10 @@ cdef:
         const bf_plan *plan, const bf_image *image, const int32_t *positions, ptrdiff_t count,
         float *out, void *workspace) noexcept nogil
 
+    bf_status (*bf_quality "shared_bf_quality")(
+        const bf_plan *plan, const bf_image *image, const int32_t *positions, ptrdiff_t count,
+        float *out) noexcept nogil
+
     bf_status (*bf_gabor_responses "shared_bf_gabor_responses")(
         const bf_plan *plan, const float *plane, ptrdiff_t rows, ptrdiff_t columns,
         ptrdiff_t first_row, ptrdiff_t stop_row, float *out, void *workspace) noexcept nogil

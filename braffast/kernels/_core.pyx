@@ -14,7 +14,7 @@ cdef extern from *:
         SHARE(bf_status_text), SHARE(bf_plan_init), SHARE(bf_deconvolve), SHARE(bf_describe), \\
         SHARE(bf_texture), SHARE(bf_gabor_responses), SHARE(bf_assign_workspace),             \\
         SHARE(bf_assign), SHARE(bf_project), SHARE(bf_add_moments), SHARE(bf_sum_by_code),    \\
-        SHARE(bf_window_frequencies), SHARE(bf_shrink_area))
+        SHARE(bf_window_frequencies), SHARE(bf_shrink_area), SHARE(bf_quality))
     """
     void share_functions()
 
@@ -87,6 +87,13 @@ cdef class Plan:
         with nogil:
             status = bf_texture(&self.plan, &image, listed, out.shape[0], &out[0, 0], work.memory)
         check(status, "texture")
+
+    def quality(self, const uint8_t[:, :, :] rgb, const int32_t[:, ::1] positions,
+                float[:, :, ::1] out):
+        cdef bf_image image = image_of(rgb)
+        with nogil:
+            status = bf_quality(&self.plan, &image, &positions[0, 0], out.shape[2], &out[0, 0, 0])
+        check(status, "quality")
 
     def gabor_responses(self, const float[:, ::1] plane, ptrdiff_t first_row, ptrdiff_t stop_row,
                         float[:, :, ::1] out):

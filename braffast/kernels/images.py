@@ -14,6 +14,9 @@ GABOR_VALUES = 4 * FILTERS
 TEXTURE_VALUES = 117
 # In the order of bf_boundary.
 BOUNDARIES = ("wrap", "continuous")
+#: Optical density in red, green and blue of haematoxylin, then of eosin. `deconvolve` inverts it.
+STAINS = np.array([[0.644211, 0.716556, 0.266844], [0.092789, 0.954111, 0.283111]])
+STAINS.flags.writeable = False
 
 
 def deconvolve(
@@ -174,6 +177,14 @@ def texture(image: np.ndarray, positions: np.ndarray | None = None) -> np.ndarra
     count = image.shape[0] // PATCH * (image.shape[1] // PATCH) if listed is None else len(listed)
     values = np.empty((count, TEXTURE_VALUES), np.float32)
     plan().texture(rgb_image(image), listed, values)
+    return values
+
+
+def quality_measures(image: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Fine contrast, coarse contrast, mean and maximum of green, as (4, quadrants, patches)."""
+    values = np.empty((4, 4, len(positions)), np.float32)
+    if len(positions):
+        plan().quality(rgb_image(image), np.ascontiguousarray(positions, np.int32), values)
     return values
 
 

@@ -1,1 +1,1 @@
-"""The recipe, the model file, and coding and scoring one slide."""
+"""The recipe, applying a model to one slide, and the model file."""

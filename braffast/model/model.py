@@ -1,115 +1,97 @@
-"""A trained model, and what it says of one slide."""
+"""A trained model: applying it to one slide, saving it and opening it."""
 
 from __future__ import annotations
 
-import math
-import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from braffast.container import Container, write_container
 from braffast.errors import BraffastError
+from braffast.features.augment import SAMPLE_DESCRIPTOR
+from braffast.features.collector import Collector, Described, Layout, Rows, each_rows
+from braffast.features.scan import Scan, scan
+from braffast.features.tile_files import TileFile
 from braffast.files import PathLike
-from braffast.model.blocks import Patches
-from braffast.model.descriptors import Described
-from braffast.model.encoder import CodedSlide, PatchLevel, WindowLevel
-from braffast.model.familiarity import Familiarity
-from braffast.model.features import features_of
-from braffast.model.origin import Origin
-from braffast.model.pooling import Pool
+from braffast.model.codebooks.scorer import CodebookScorer, CodebookTally
+from braffast.model.codebooks.version1 import upgrade
+from braffast.model.evidence import predictions
+from braffast.model.file import MODEL, check_target, contents_of, flatten, require_path, unflatten
+from braffast.model.head import Head
+from braffast.model.origin import Origin, check_private
+from braffast.model.prediction import Prediction
 from braffast.model.recipe import Recipe
-from braffast.model.scan import Layout, scan
-from braffast.model.source import SlideSource, outline_beside
-from braffast.model.svm import Svm
-from braffast.model.windows import DROPPED, WindowMap, each_frequencies, empty_codes, kept_windows
-from braffast.slides.outlines.find import class_names
-from braffast.stopwatch import Stopwatch
+from braffast.model.target import Target
+from braffast.model.windows.doubt import in_doubt
+from braffast.model.windows.finder import NO_FINDER, FinderTally, TumourFinder, tumour_outline
+from braffast.model.windows.scorer import WindowScorer, WindowTally
+from braffast.model.windows.space import Limits, WindowSpace
+from braffast.regions.choice import RegionRule, SlideSource, TrainedRegion
 
 if TYPE_CHECKING:
-    from braffast.model.source import Outline
+    from shapely.geometry.base import BaseGeometry
 
-# Below this, a score is little more than the classifier's intercept.
-_LEAST_LIKENESS = 0.01
+    from braffast.regions.choice import Outline
 
-
-@dataclass(frozen=True)
-class Prediction:
-    """What a model says of one slide.
-
-    Attributes
-    ----------
-    label : str
-        The name of the class, or "" for a slide unlike the training slides.
-    score : float
-        The classifier's margin; higher means more like the positive class.
-    probability : float
-        Of the positive class, where that class is as common as it was in training.
-    reason : str
-        Why the label is empty, or "".
-    threshold : float
-        Scores above it are called positive.
-    patches : int
-        How many were described.
-    windows : WindowMap
-    seconds : dict
-        Time per stage, added over threads.
-    """
-
-    label: str
-    score: float
-    probability: float
-    reason: str
-    threshold: float
-    patches: int
-    windows: WindowMap = field(repr=False, compare=False)
-    seconds: dict[str, float] = field(default_factory=dict, repr=False, compare=False)
-
-    @property
-    def positive(self) -> bool:
-        """Whether the score is above the threshold, whatever the `reason`."""
-        return self.score > self.threshold
-
-    def without_windows(self) -> Prediction:
-        """A small copy, without the grids of codes that a whole cohort could not afford."""
-        nothing = np.empty((0, 0), np.int16)
-        return replace(self, windows=replace(self.windows, codes=nothing, patch_codes=nothing))
+Tally = WindowTally | FinderTally | CodebookTally
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class Model:
     """A trained model. Get one from `train` or `load_model`.
 
     Attributes
     ----------
     recipe : Recipe
+    heads : tuple of Head
+        One for each target.
     positive, negative : str
-        The names of the classes.
+        The names of the first target's two classes.
     threshold : float
-        0, unless a sensitivity was asked for.
-    codeword_signs : int8 array
-        For each window codeword, 1 or -1 by the class that has more of it, or 0 if it is unused.
+        The first target's. It is 0, unless a sensitivity was asked for.
+    finder : TumourFinder or None
+        A model trained on outlines has one, if they left enough other tissue to learn from.
     """
 
     recipe: Recipe
-    patch_level: PatchLevel
-    window_level: WindowLevel
-    svm: Svm
-    codeword_signs: np.ndarray
-    slope: float
-    intercept: float
-    threshold: float
-    familiarity: Familiarity | None
+    heads: tuple[Head, ...]
     origin: Origin
+    # With quality control.
+    space: WindowSpace | None = None
+    limits: Limits | None = None
+    # One of these, by the recipe's method.
+    scorer: WindowScorer | None = None
+    codebooks: CodebookScorer | None = None
+    finder: TumourFinder | None = None
+
+    @property
+    def targets(self) -> tuple[Target, ...]:
+        return tuple(head.target for head in self.heads)
 
     @property
     def positive(self) -> str:
-        return self.origin.positive
+        return self._two_classes()[1]
 
     @property
     def negative(self) -> str:
-        return self.origin.negative
+        return self._two_classes()[0]
+
+    @property
+    def threshold(self) -> float:
+        return self.heads[0].threshold
+
+    @cached_property
+    def codeword_signs(self) -> np.ndarray:
+        """For each window codeword, 1 or -1 by the class that it points to; 0 if unused."""
+        if self.codebooks:
+            return self.codebooks.codeword_signs
+        assert self.space and self.scorer
+        scores = self.scorer.scores(self.space.features_of_codewords())
+        return np.sign(scores[:, 0]).astype(np.int8)
 
     def predict(
         self,
@@ -120,122 +102,276 @@ class Model:
         *,
         outline_classes: str | Iterable[str] | None = None,
         whole_tissue: bool = False,
+        pen: bool = False,
         force_mpp: bool = False,
+        quick: bool = False,
         progress: bool = False,
+        memory: float | None = None,
     ) -> Prediction:
         """Score one slide, streaming its pixels.
 
         The parameters are those of `describe_slide`. A model trained on outlines looks for the
-        slide's, with the same classes, and refuses a slide that has none unless `whole_tissue` is
-        set. One trained on whole tissue uses an outline only if it is given one.
+        slide's, with the same classes; with none, or with `whole_tissue`, its `finder` finds the
+        tumour. One trained on whole tissue uses an outline only if it is given one, or
+        `outline_classes`. `memory` raises the budget of 100 MB, within which fewer than `threads`
+        may be used.
+
+        With `quick`, it reads a regular sample of the region, and more while a call is in doubt.
 
         Examples
         --------
-        >>> load_model("braf.model").predict("S1.ndpi").probability  # doctest: +SKIP
+        >>> found = load_model("braf.model").predict("S1.ndpi")
+        >>> evidence = found.evidence
+        >>> bool(found.score == np.average(evidence.scores, weights=evidence.weights))
+        True
         """
-        if outline is None and self.origin.outlined and not whole_tissue:
-            outline = outline_beside(slide)
-        region = self.region_for(slide, outline, outline_classes, whole_tissue)
-        stopwatch = Stopwatch()
-        with scan(SlideSource(slide, *region, mpp, force_mpp), self.recipe, stopwatch) as opened:
-            scorer = Scorer(self, opened.layout, stopwatch)
-            opened.run(scorer.take, threads, progress)
-        return scorer.prediction()
+        rule = self.region_rule(
+            outline_classes=outline_classes,
+            whole_tissue=whole_tissue,
+            pen=pen,
+            force_mpp=force_mpp,
+            quick=quick,
+        )
+        return self.predict_source(rule.source(slide, outline, mpp), threads, progress, memory)
 
-    def region_for(
+    def find_tumour(
         self,
-        slide: object,
-        outline: Outline | None,
-        classes: str | Iterable[str] | None,
-        whole_tissue: bool,
-    ) -> tuple[Outline | None, tuple[str, ...]]:
-        """The outline and classes to use on a slide, given the outline that it has."""
-        if outline is None and self.origin.outlined and not whole_tissue:
-            if not isinstance(slide, str | os.PathLike):
-                raise BraffastError(
-                    "The model was trained inside outlines. Give outline=, or whole_tissue=True."
-                )
-            if not os.path.exists(slide):  # noqa: PTH110 (never raises)
-                raise BraffastError(f"{slide}: no such file. Check the path.")
+        slide: PathLike | np.ndarray,
+        mpp: float | None = None,
+        threads: int | None = None,
+        *,
+        force_mpp: bool = False,
+        progress: bool = False,
+    ) -> BaseGeometry:
+        """Outline the tumour that the `finder` sees, as shapely in full-resolution pixels.
+
+        The parameters are those of `predict`. A slide with no tumour raises a BraffastError.
+        """
+        if self.finder is None:
             raise BraffastError(
-                f"{slide}: the model was trained inside outlines, and this slide has none. Put one "
-                "beside it, with its name, or give --outline-dir, or --whole-tissue to use none."
+                "The model has no tumour finder. Train the recipe 'default' on slides whose "
+                "outlines leave other tissue outside."
             )
-        return None if whole_tissue else outline, class_names(
-            classes
-        ) or self.origin.outline_classes
+        source = SlideSource(slide, mpp=mpp, force_mpp=force_mpp)
+        found = self.predict_source(source, threads, progress)
+        if not found.usable:  # the evidence of a wholly unfamiliar slide still has weights
+            name = "The slide" if isinstance(slide, np.ndarray) else slide
+            raise BraffastError(f"{name}: {found.reason}.")
+        return tumour_outline(found.evidence)
+
+    @property
+    def trained_region(self) -> TrainedRegion:
+        origin, finder = self.origin, self.finder is not None
+        return TrainedRegion(origin.outlined, origin.outline_classes, origin.pen, finder)
+
+    def region_rule(self, **asked: Any) -> RegionRule:
+        """The rule for this model's regions, given what the user asked for."""
+        if asked.get("quick"):
+            self.recipe.require_quick()
+        return RegionRule(**asked, trained=self.trained_region)
+
+    def predict_source(
+        self,
+        source: SlideSource,
+        threads: int | None = None,
+        progress: bool = False,
+        memory: float | None = None,
+    ) -> Prediction:
+        """Score a slide whose region `region_rule` has settled."""
+        if self.recipe.tile_values:
+            file = TileFile(Path(str(source.slide)))
+            return self.predict_stored(file.join(self.recipe.extraction.descriptor, "the model"))
+        with scan(
+            replace(source, quick=False),
+            self.recipe.extraction,
+            sampled=self.needs_sample,
+            threads=threads,
+            memory=memory,
+        ) as opened:
+            if source.quick and (found := self._predict_samples(opened, threads)):
+                return found
+            scoring = SlideScoring(self, opened.collector)
+            opened.run(scoring.take, threads, progress)
+        return scoring.finish()
+
+    def _predict_samples(self, opened: Scan, threads: int | None) -> Prediction | None:
+        """The prediction of the first sample that leaves no doubt."""
+        stopwatch, rows = opened.collector.stopwatch, []
+        for part in opened.samples():
+            with part.each_block(lambda r: (r.positions, r.values, r.counts), threads) as results:
+                rows += [found for _, found in results]
+            with stopwatch.stage("coding"):
+                found = self.predict_if_sure(part.collector.layout, rows)
+            if found:
+                found.seconds.update(stopwatch.seconds)
+                return found
+        return None
+
+    def predict_if_sure(
+        self, layout: Layout, rows: Iterable[tuple[np.ndarray, ...]]
+    ) -> Prediction | None:
+        """From a sample's rows, as `each_rows` gives them; None if the rest could change a call."""
+        if not self.recipe.extraction.descriptor.squares(layout.kept).any():
+            return None
+        positions, values, counts = map(np.concatenate, zip(*rows, strict=True))
+        tally, order = self.tally(layout), np.lexsort(positions.T[::-1])
+        tally.add(positions, values, counts)
+        found = self.conclude(tally, layout, None)
+        assert self.limits
+        return (
+            None if in_doubt(found, tally.finish(), values[order], layout, self.limits) else found
+        )
 
     def predict_stored(self, slide: Described) -> Prediction:
         """Score a slide that is already described."""
-        return self.predict_coded(self.patch_level.code(slide), slide.layout.scale)
+        require_recipe(slide, self.recipe)
+        layout = slide.layout
+        tally = self.tally(layout)
+        for rows in each_rows(slide):
+            tally.add(*rows)
+        return self.conclude(tally, layout, slide.sample if self.needs_sample else None)
 
-    def predict_coded(self, slide: CodedSlide, scale: tuple[float, float]) -> Prediction:
-        codes, frequencies = self.window_level.code(slide)
-        likeness = self.svm.likeness(self.window_level.vector(frequencies, slide.pooled))
-        score, reason = self.svm.margin(likeness), ""
-        if self.familiarity and slide.pooled is not None:
-            reason = self.familiarity.reason(slide.pooled, slide.patches)
-            if not reason and likeness.max() < _LEAST_LIKENESS:
-                reason = "far from every training slide, so that the score says nothing"
-        size, stride = self.recipe.window, self.recipe.window_stride
-        return Prediction(
-            "" if reason else self.label_of(score),
-            score,
-            self.probability_of(score),
-            reason,
-            self.threshold,
-            slide.patches,
-            WindowMap(codes, size, stride, scale, slide.patch_codes),
-        )
+    @property
+    def needs_sample(self) -> bool:
+        """Whether the limits judge a sample of windows, since the method itself has none."""
+        return self.limits is not None and self.scorer is None
 
-    def label_of(self, score: float) -> str:
-        return self.positive if score > self.threshold else self.negative
+    def tally(self, layout: Layout) -> Tally:
+        if self.codebooks:
+            return CodebookTally(self.codebooks, self.recipe, layout)
+        assert self.scorer and self.space and self.limits
+        descriptor = self.recipe.extraction.descriptor
+        outputs = [target.outputs for target in self.targets]
+        tally = WindowTally(self.scorer, self.space, self.limits, descriptor, layout, outputs)
+        if self.finder and not layout.outlined:
+            return FinderTally(tally, self.finder, descriptor, layout)
+        return tally
 
-    def probability_of(self, score: float) -> float:
-        return (1 + math.tanh((self.slope * score + self.intercept) / 2)) / 2
-
-    def window_distances(self, windows: WindowMap) -> np.ndarray:
-        """Each window's distance to its codeword; infinite where it was dropped."""
-        distances = np.full(windows.codes.shape, np.inf, np.float32)
-        kept = windows.codes != DROPPED
-        for places, points in each_frequencies(windows.patch_codes, kept, self.recipe):
-            nearest = self.window_level.codebook[windows.codes.reshape(-1)[places]]
-            distances.reshape(-1)[places] = np.linalg.norm(points - nearest, axis=1)
-        return distances
+    def conclude(self, tally: Tally, layout: Layout, sample: np.ndarray | None) -> Prediction:
+        scored, familiar = tally.finish(), 1.0
+        if sample is not None and len(sample):
+            assert self.space and self.limits
+            embedded = self.space.embed(sample, np.ones(len(sample)))
+            familiar = 1 - float(self.limits.unfamiliar(sample, embedded).mean())
+            scored = scored._replace(reason=self.limits.reason(sample.mean(0), len(sample)))
+        if self.origin.outlined and not (layout.outlined or self.finder):
+            scored = scored._replace(reason=NO_FINDER)
+        least = self.limits.least_patches if self.limits else 0
+        first, *others = predictions(self.heads, scored, layout, least, familiar)
+        return replace(first, others=tuple(others))
 
     def save(self, path: PathLike) -> None:
-        """Write the model. A file that is already there stays until the new one is whole."""
-        from braffast.model.file import save_model
+        """Write the model, and beside it ``PATH.private``, which is not for sharing.
 
-        save_model(self, path)
+        A file that is already there stays until the new one is whole.
+        """
+        check_target(path)
+        check_private(path)
+        with write_container(path, MODEL) as writer:
+            for name, value in flatten(self):
+                if isinstance(value, np.ndarray):
+                    writer.append(name, value)
+                else:
+                    writer.facts[name] = value
+        self.origin.save_patients(path)
+
+    def _two_classes(self) -> tuple[str, ...]:
+        if (target := self.targets[0]).kind != "binary":
+            raise BraffastError(
+                f"{target.name!r} has no positive class. See the model's `targets`."
+            )
+        return target.classes
 
     def __repr__(self) -> str:
-        return f"<Model '{self.recipe.name}': {self.positive} against {self.negative}>"
+        what = ", ".join(target.name for target in self.targets)
+        if [target.kind for target in self.targets] == ["binary"]:
+            what = f"{self.positive} against {self.negative}"
+        return f"<Model '{self.recipe.name}': {what}>"
 
 
-class Scorer:
-    """Takes a slide's patches in any order, and keeps only their codes and running sums."""
+class SlideScoring:
+    """Scores the rows that a collector gives, and keeps no descriptor."""
 
-    def __init__(self, model: Model, layout: Layout, stopwatch: Stopwatch) -> None:
-        self._model, self._layout, self._stopwatch = model, layout, stopwatch
-        self._windows = kept_windows(layout.kept, model.recipe, layout.name)
-        self._codes = empty_codes(layout.kept.shape, model.recipe.patch_words)
-        self._pool = Pool() if model.recipe.textured else None
+    def __init__(self, model: Model, collector: Collector) -> None:
+        self._model, self._collector = model, collector
+        self._tally = model.tally(collector.layout)
 
-    def take(self, patches: Patches) -> None:
-        with self._stopwatch.stage("describing"):
-            features = features_of(patches, self._model.recipe)
-        with self._stopwatch.stage("coding"):
-            self._codes[tuple(patches.positions.T)] = self._model.patch_level.codes(features)
-            if self._pool:
-                self._pool.add(features)
+    def take(self, rows: Rows) -> None:
+        if len(rows.positions):
+            with self._collector.stopwatch.stage("coding"):
+                self._tally.add(rows.positions, rows.values, rows.counts)
 
-    def prediction(self) -> Prediction:
-        with self._stopwatch.stage("coding"):
-            patches = int(np.count_nonzero(self._layout.kept))
-            coded = CodedSlide(
-                self._codes, self._windows, patches, self._pool.pooled() if self._pool else None
-            )
-            prediction = self._model.predict_coded(coded, self._layout.scale)
-        prediction.seconds.update(self._stopwatch.seconds)
+    def finish(self) -> Prediction:
+        collector = self._collector
+        with collector.stopwatch.stage("coding"):
+            sample = collector.sampled() if self._model.needs_sample else None
+            prediction = self._model.conclude(self._tally, collector.layout, sample)
+        prediction.seconds.update(collector.stopwatch.seconds)
         return prediction
+
+
+def require_recipe(slide: Described, recipe: Recipe) -> None:
+    if slide.extraction != recipe.extraction:
+        raise BraffastError(
+            f"{slide.layout.name} was described by another recipe, whose descriptors are not "
+            f"those of '{recipe.name}'. Use one recipe for both."
+        )
+
+
+def load_model(path: PathLike) -> Model:
+    """Open a model file. It holds only numbers and text, so opening it runs no code.
+
+    Examples
+    --------
+    >>> load_model("braf.model").positive
+    'mutant'
+    """
+    require_path(path)
+    file = Container(path, MODEL)
+    with file.reading():
+        values = contents_of(file)
+        if file.version == 1:
+            values = upgrade(values)
+        try:
+            sizes = _sizes(unflatten(Recipe, values, {}, "recipe."))
+        except BraffastError as error:
+            raise ValueError(error) from None
+        model = unflatten(Model, values, sizes)
+        _check_parts(model, sizes)
+        if file.version == 1:
+            patients = values["origin.patients"].astype("<u8", casting="no")
+            return replace(model, origin=replace(model.origin, patients=patients))
+    return replace(model, origin=model.origin.with_patients(path))
+
+
+def _sizes(recipe: Recipe) -> dict[str, int]:
+    """The sizes of arrays that follow from the recipe."""
+    width = recipe.extraction.descriptor.width
+    return {
+        "descriptor values": width,
+        "window values": width if recipe.method == "windows" else SAMPLE_DESCRIPTOR.width,
+        "directions": 2,
+        "patch words": recipe.patch_words,
+        "window words": 2 * recipe.window_words,
+    }
+
+
+def _check_parts(model: Model, sizes: dict[str, int]) -> None:
+    recipe, outputs = model.recipe, sum(target.outputs for target in model.targets)
+    fits = (model.space is not None) == (model.limits is not None) == recipe.quality
+    fits &= 0 not in (sizes.get("components"), sizes.get("codewords"))
+    if recipe.method == "windows":
+        fits &= model.codebooks is None and (
+            (sizes["features"], sizes["outputs"])
+            == (sizes["components"] + sizes["codewords"], outputs)
+        )
+    else:
+        fits &= model.scorer is model.finder is None and [
+            target.kind for target in model.targets
+        ] == ["binary"]
+        fits &= model.codebooks is not None and (
+            model.codebooks.pooled is not None
+            or sizes["patch values"] == sizes["descriptor values"]
+        )
+    if not fits:
+        raise ValueError("its parts do not fit its recipe or each other")

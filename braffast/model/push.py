@@ -10,22 +10,21 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from braffast.errors import BraffastError
+from braffast.features.blocks import Box
+from braffast.features.collector import Collector, Layout
 from braffast.files import PathLike
 from braffast.kernels import shrink_area
 from braffast.kernels.checks import rgb_image
-from braffast.model.blocks import Box, cut_blocks, kept_patches
-from braffast.model.descriptors import SlideDescriptors
-from braffast.model.model import Model, Prediction, Scorer
+from braffast.model.describe import SlideDescriptors
+from braffast.model.model import Model, SlideScoring
+from braffast.model.prediction import Prediction
 from braffast.model.recipe import Recipe, load_recipe
-from braffast.model.scan import Layout
-from braffast.model.source import region_of
+from braffast.regions.choice import RegionRule
 from braffast.slides.host import HostSlide, Overview
 from braffast.slides.level import paste
-from braffast.slides.outlines.find import class_names
-from braffast.stopwatch import Stopwatch
 
 if TYPE_CHECKING:
-    from braffast.model.source import Outline
+    from braffast.regions.choice import Outline
 
 # Low blocks, so that few pixels wait for the next row of tiles.
 _BLOCK = (64, 1024)
@@ -49,7 +48,7 @@ class Run:
         With one, `finish` gives a Prediction and no descriptor is kept.
     recipe
         What to describe, if there is no model.
-    outline_classes, whole_tissue
+    outline_classes, whole_tissue, pen
         As for `Model.predict`.
 
     Attributes
@@ -81,24 +80,25 @@ class Run:
         recipe: Recipe | PathLike = "default",
         outline_classes: str | Iterable[str] | None = None,
         whole_tissue: bool = False,
+        pen: bool = False,
     ) -> None:
         if model is not None and not isinstance(model, Model):
             raise BraffastError(f"model must be a Model, not {model!r:.60}. Use load_model.")
-        settings = model.recipe if model else load_recipe(recipe)
-        classes = class_names(outline_classes)
-        if model:
-            outline, classes = model.region_for(None, outline, classes, whole_tissue)
+        extraction = (model.recipe if model else load_recipe(recipe)).extraction
+        source = (model.region_rule if model else RegionRule)(
+            outline_classes=outline_classes, whole_tissue=whole_tissue, pen=pen
+        ).source(None, outline)
         with HostSlide(levels, mpp, overview) as slide:
-            self._view, self.level = slide.working_view(settings.mpp)
-            self._region = region_of(slide, self._view, None if whole_tissue else outline, classes)
-        layout = Layout(slide.name, self._region.kept, self._view.scale, slide.mpp)
-        self._sink = (
-            Scorer(model, layout, Stopwatch()) if model else SlideDescriptors(layout, settings)
-        )
-        self._blocks = list(cut_blocks(layout.kept, self._view, _BLOCK, settings))
+            self._view, self.level = slide.working_view(extraction.mpp, extraction.snap)
+            region = source.region(slide, self._view, quality=extraction.quality)
+        layout = Layout(slide.name, region.causes, self._view.scale, slide.mpp, region.outlined)
+        sampled = model.needs_sample if model else True
+        self._collector = collector = Collector(layout, region, extraction, sampled=sampled)
+        self._sink = SlideScoring(model, collector) if model else SlideDescriptors(collector)
+        self._blocks = collector.blocks(self._view, _BLOCK)
         self.wanted = [Box(*self._view.source_of(*block.pixels)) for block in self._blocks]
-        self._starts = np.array([box[:2] for box in self.wanted])
-        self._stops = self._starts + [box[2:] for box in self.wanted]
+        boxes = np.array(self.wanted, int).reshape(-1, 4)
+        self._starts, self._stops = boxes[:, :2], boxes[:, :2] + boxes[:, 2:]
         self._started = np.zeros(len(self.wanted), bool)
         self._done = np.zeros(len(self.wanted), bool)
         self._filling: dict[int, tuple[np.ndarray, np.ndarray]] = {}
@@ -132,7 +132,7 @@ class Run:
                 f"lack pixels, first the {rows} rows and {columns} columns from row {top}, column "
                 f"{left}. Push every rectangle of `wanted` before `finish`."
             )
-        return self._sink.prediction() if isinstance(self._sink, Scorer) else self._sink
+        return self._sink.finish()
 
     def _fill(self, index: int, tile: np.ndarray, top: int, left: int) -> np.ndarray | None:
         """Copy a tile into a block's pixels, and give them once they are all there."""
@@ -152,5 +152,5 @@ class Run:
         if shrink != (1, 1):
             source, pixels = pixels, np.empty((*block.pixels[2:], 3), np.uint8)
             shrink_area(source, self.wanted[index][:2], shrink, pixels, block.pixels[:2])
-        self._sink.take(kept_patches(block, pixels, self._region))
+        self._sink.take(self._collector.take(block, pixels))
         self._done[index] = True

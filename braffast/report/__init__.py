@@ -1,1 +1,1 @@
-"""Figures and the HTML page of an evaluation."""
+"""Pages, maps and figures. No statistic is computed here."""

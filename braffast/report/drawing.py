@@ -1,18 +1,29 @@
-"""The figures' common look. It is set on each figure, never in matplotlib's global settings."""
+"""The figures' common look. matplotlib's global settings are left as they were."""
 
 import io
-import re
+from typing import Any
 
+import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.text import Text
 
-from braffast.model.maps import NEGATIVE_COLOUR, POSITIVE_COLOUR
+from braffast.report.per_slide.painting import NEGATIVE_COLOUR, POSITIVE_COLOUR
 
 POSITIVE, NEGATIVE = ("#" + bytes(colour).hex() for colour in (POSITIVE_COLOUR, NEGATIVE_COLOUR))
 INK, MUTED, FAINT = "#1f2933", "#7b8794", "#e9ecef"
 FONT = "DejaVu Sans"  # It ships with matplotlib.
+# The rest of Okabe and Ito's colours, for colour-blind readers.
+_COLOURS = (NEGATIVE, POSITIVE, "#009e73", "#cc79a7", "#d55e00", "#56b4e9", INK, MUTED)
+_LINES = ("-", "--", "-.", ":")
+# Text stays text, which an editor can change; a fixed salt gives the same bytes every time.
+_SVG_SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "braffast"}
+
+
+def style_of(index: int) -> dict[str, str]:
+    """Give one of several curves its colour and its line."""
+    return {"color": _COLOURS[index % len(_COLOURS)], "linestyle": _LINES[index % len(_LINES)]}
 
 
 def new_figure(width: float, height: float) -> Figure:
@@ -50,7 +61,8 @@ def drawable(text: str, otherwise: str, longest: int) -> str:
     """Give a user's name for a figure, unless it would not fit or the font lacks its letters."""
     font = get_font(findfont(FontProperties(family=[FONT])))
     fits = len(text) <= longest and all(font.get_char_index(ord(letter)) for letter in text)
-    return text if fits and text.isprintable() else otherwise
+    # A legend leaves out a name that starts with an underscore.
+    return text if fits and text.isprintable() and text[:1] != "_" else otherwise
 
 
 def rendered(axes: Axes, kind: str, synthetic: bool) -> bytes:
@@ -60,26 +72,16 @@ def rendered(axes: Axes, kind: str, synthetic: bool) -> bytes:
     if synthetic:
         figure.supxlabel("Synthetic data", x=0.99, ha="right", color=MUTED, fontsize=8)
     for text in figure.findobj(Text):
-        text.set(usetex=False, parse_math=False, fontfamily=FONT)
+        text.set(usetex=False, parse_math=False, fontfamily=[FONT, "sans-serif"])
     file = io.BytesIO()
-    metadata = {"Date": None} if kind == "svg" else None
-    figure.savefig(
-        file,
-        format=kind,
-        dpi=130,
-        facecolor="white",
-        metadata=metadata,
-        # Pictures keep their proportions, so the layout cannot fit them to the figure.
-        bbox_inches="tight" if axes.images else None,
-    )
-    return _numbered_ids(file.getvalue()) if kind == "svg" else file.getvalue()
-
-
-def _numbered_ids(svg: bytes) -> bytes:
-    """Replace matplotlib's random ids, which only a global setting could fix."""
-    ids: dict[bytes, bytes] = {}
-    return re.sub(
-        rb'(?<=["#])[mp][0-9a-f]{10}(?=[")])',
-        lambda found: ids.setdefault(found[0], b"id%d" % len(ids)),
-        svg,
-    )
+    with matplotlib.rc_context(_SVG_SETTINGS):
+        figure.savefig(
+            file,
+            format=kind,
+            dpi=130,
+            facecolor="white",
+            metadata={"Date": None} if kind == "svg" else None,
+            # Pictures keep their proportions, so the layout cannot fit them to the figure.
+            bbox_inches="tight" if axes.images else None,
+        )
+    return file.getvalue()

@@ -9,14 +9,16 @@ from pathlib import Path
 
 from braffast.cohort.cohort import as_path
 from braffast.errors import BraffastError
+from braffast.evaluation.metrics import METRICS
 from braffast.files import PathLike, atomic_write, check_writable, writing
 from braffast.partials import scratch_folder
 
-METRICS = "metrics.json"
+REPORT = "report.html"
 FIGURES = "figures"
 _RESULT_NAME = re.compile(
-    r"report\.html|metrics\.json|predictions\.csv|figures/(roc|precision-recall|calibration|scores"
-    r"|permutations|molecular-score|survival-\d+|codewords-(posi|nega)tive|map-\d+)\.(svg|png)"
+    r"report\.html|metrics\.json|predictions\.csv|figures/(\d+-)?(roc|precision-recall|calibration"
+    r"|scores|scatter|risk|permutations|molecular-score|(roc|survival|map)-\d+"
+    r"|codewords-(posi|nega)tive)\.(svg|png)"
 )
 
 

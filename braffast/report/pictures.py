@@ -1,66 +1,116 @@
-"""Pixels for the report: windows that show each codeword, and maps of telling slides."""
-
-from __future__ import annotations
+"""Pixels for the report: evidence maps, the strongest windows, and examples of codewords."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from matplotlib.axes import Axes
 
 from braffast.errors import BraffastError
-from braffast.kernels import PATCH
-from braffast.learn.codewords import Example, Survey
-from braffast.model.maps import paint, patch_lean, thumbnail
-from braffast.report.drawing import INK, NEGATIVE, POSITIVE, add_legend, new_figure
+from braffast.evaluation.codewords import Square
+from braffast.evaluation.evaluate import Results
+from braffast.evaluation.examples import Example
+from braffast.evaluation.metrics import shown_name
+from braffast.regions.thumbnail import thumbnail
+from braffast.report.drawing import INK, new_figure
+from braffast.report.per_slide.legend import evidence_map
+from braffast.report.per_slide.painting import centre_of
+from braffast.report.per_slide.pixels import cut_windows, strongest_windows
+from braffast.report.wording import high_and_low
+from braffast.slides.level import Pixels
+from braffast.slides.slide import Slide
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from braffast.cohort.store import StoredSlide
-    from braffast.model.model import Model
-    from braffast.slides.slide import View
-
-Image = NDArray[np.uint8]
-EXAMPLE_SIDE = 160
-_MAP_SIDE = 560
+# In pixels.
+_WINDOW_SIDE, _MAP_SIDE = 160, 860
 _SHEET_COLUMNS = 8
+
+Picture = dict[str, Any]
 
 
 @dataclass
 class Pictures:
-    """Windows by example, a thumbnail and its map by slide, and the slides that did not open."""
+    """Each target's maps and its windows by side, the codewords' windows, and slides now gone."""
 
-    windows: dict[Example, Image] = field(default_factory=dict)
-    maps: dict[int, tuple[Image, Image]] = field(default_factory=dict)
-    unreadable: list[int] = field(default_factory=list)
+    maps: list[list[Picture]] = field(default_factory=list)
+    windows: list[dict[str, list[Picture]]] = field(default_factory=list)
+    codewords: dict[int, list[Picture]] = field(default_factory=dict)
+    unreadable: list[str] = field(default_factory=list)
 
 
-def read_pictures(model: Model, described: Sequence[StoredSlide], found: Survey) -> Pictures:
+def read_pictures(results: Results) -> Pictures:
     """Open each slide that is shown, once. One that has gone costs its pictures, not the report."""
-    wanted: dict[int, set[Example]] = defaultdict(set)
-    for examples in found.examples.values():
-        for example in examples:
-            wanted[example.slide].add(example)
-    pictures = Pictures()
-    for index in sorted({*wanted, *found.maps}):
+    held_out, found = results.held_out, Pictures()
+    names = [shown_name(name) for name in held_out.cohort.names]
+    wanted: dict[int, list[tuple[Picture, Callable[[Slide], Any]]]] = defaultdict(list)
+
+    def ordered(row: int, draw: Callable[[Slide], Any], **facts: str) -> Picture:
+        wanted[row].append((picture := {"name": names[row], **facts}, draw))
+        return picture
+
+    note = " (synthetic data)" * results.metrics["synthetic"]
+    for examples, result in zip(results.examples, results.metrics["targets"], strict=True):
+        found.maps.append(
+            [
+                ordered(e.row, partial(_map, e, names[e.row] + note), kind=kind, truth=e.truth)
+                for kind, e in examples.maps
+            ]
+        )
+        several = result["kind"] == "classes"
+        found.windows.append(
+            {
+                side: [
+                    ordered(e.row, partial(_strongest, e, several or not place), truth=e.truth)
+                    for e in each
+                ]
+                for place, (side, each) in enumerate(
+                    zip(
+                        result["classes"] if several else high_and_low(result),
+                        examples.extremes,
+                        strict=True,
+                    )
+                )
+            }
+        )
+    if use := results.codewords:
+        found.codewords = {
+            codeword: [ordered(each.slide, partial(_square, each)) for each in squares]
+            for codeword, squares in use.examples.items()
+        }
+    for row in () if held_out.cohort.has_features else sorted(wanted):
         try:
-            with described[index].open() as slide:
-                view = slide.view(model.recipe.mpp)
-                for example in sorted(wanted[index]):
-                    pictures.windows[example] = _window(view, example)
-                if index in found.maps:
-                    windows, plain = found.maps[index], thumbnail(slide, _MAP_SIDE)
-                    lean = patch_lean(windows, model.codeword_signs)
-                    pictures.maps[index] = plain, paint(plain, lean, windows, slide)
+            with held_out.slides[row].open() as slide:
+                for picture, draw in wanted[row]:
+                    picture["pixels"] = draw(slide)
         except BraffastError:
-            pictures.unreadable.append(index)
-    return pictures
+            found.unreadable.append(names[row])
+    found.maps = [_drawn(maps) for maps in found.maps]
+    found.windows = [{k: _drawn(v) for k, v in each.items() if _drawn(v)} for each in found.windows]
+    found.codewords = {codeword: _drawn(each) for codeword, each in found.codewords.items()}
+    return found
 
 
-def contact_sheet(windows: dict[int, Image]) -> Axes:
+def _drawn(pictures: Sequence[Picture]) -> list[Picture]:
+    return [picture for picture in pictures if picture.get("pixels") is not None]
+
+
+def _map(example: Example, caption: str, slide: Slide) -> Any:
+    return evidence_map(thumbnail(slide, _MAP_SIDE), example.prediction, slide, caption)
+
+
+def _strongest(example: Example, above: bool, slide: Slide) -> Pixels | None:
+    evidence = example.prediction.evidence
+    best = strongest_windows(evidence, centre_of(example.prediction), 1)[not above]
+    return next(iter(cut_windows(slide, evidence.boxes[best], _WINDOW_SIDE)), None)
+
+
+def _square(square: Square, slide: Slide) -> Pixels:
+    return cut_windows(slide, [square.box], _WINDOW_SIDE)[0]
+
+
+def contact_sheet(windows: dict[int, Pixels]) -> Axes:
     """Lay out one window per codeword, under its number."""
     columns = min(len(windows), _SHEET_COLUMNS)
     rows = -(-len(windows) // columns)
@@ -74,25 +124,3 @@ def contact_sheet(windows: dict[int, Image]) -> Axes:
     axes.set(xlim=(0, columns * across - 0.06), ylim=(rows * down - 0.24, -0.18))
     axes.set_axis_off()
     return axes
-
-
-def map_sheet(plain: Image, painted: Image, classes: tuple[str, str]) -> Axes:
-    """Put a thumbnail beside its map, under a key."""
-    gap = np.full((len(plain), max(plain.shape[1] // 50, 1), 3), 255, np.uint8)
-    both = np.hstack([plain, gap, painted])
-    axes = new_figure(8, min(8 * len(both) / both.shape[1], 6) + 0.6).add_subplot()
-    axes.imshow(both, origin="upper")
-    for name, colour in zip(classes, (POSITIVE, NEGATIVE), strict=True):
-        axes.plot([], [], "s", color=colour, markersize=9, label=f"Commoner in {name}")
-    add_legend(axes, 2)
-    axes.set_axis_off()
-    return axes
-
-
-def _window(view: View, example: Example) -> Image:
-    import pyvips
-
-    top, left, side = example.top * PATCH, example.left * PATCH, example.size * PATCH
-    pixels = view.read(top, left, min(side, view.height - top), min(side, view.width - left))
-    factor = EXAMPLE_SIDE / max(pixels.shape[:2])
-    return pyvips.Image.new_from_array(pixels).resize(factor).numpy() if factor < 1 else pixels

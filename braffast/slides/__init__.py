@@ -1,1 +1,1 @@
-"""Slide readers, outlines, and the region of a slide that is described."""
+"""Pixels from slide files."""

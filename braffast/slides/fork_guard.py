@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from braffast.slides.source import UnreadableError
+from braffast.slides.file import UnreadableError
 
 # The process of each call in progress. A fork copies the list, but not the threads that call.
 _callers: list[int] = []

@@ -6,20 +6,20 @@ from contextlib import ExitStack
 
 from braffast.errors import BraffastError
 from braffast.kernels.checks import rgb_image
+from braffast.slides.file import naming
 from braffast.slides.level import (
     ArrayLevel,
     Level,
     Pair,
     Pixels,
     Pyramid,
-    Shape,
+    Size,
     paste,
     stack_levels,
     true_downsample,
 )
 from braffast.slides.resolution import checked_mpp
 from braffast.slides.slide import Slide
-from braffast.slides.source import naming
 from braffast.slides.view import View
 
 Overview = Pixels | Callable[[int], Pixels]
@@ -27,7 +27,7 @@ _NAME = "the pushed slide"
 
 
 class _HostLevel(Level):
-    def __init__(self, index: int, shape: Shape, overview: Overview) -> None:
+    def __init__(self, index: int, shape: Size, overview: Overview) -> None:
         super().__init__(*shape)
         self.index, self._overview = index, overview
         self._pixels: Pixels | None = None
@@ -50,7 +50,7 @@ class _HostLevel(Level):
 class HostSlide(Slide):
     """Only its overview can be read."""
 
-    def __init__(self, shapes: Sequence[Shape], mpp: float | Pair, overview: Overview) -> None:
+    def __init__(self, shapes: Sequence[Size], mpp: float | Pair, overview: Overview) -> None:
         try:
             sizes = [(operator.index(height), operator.index(width)) for height, width in shapes]
         except (TypeError, ValueError):
@@ -66,9 +66,9 @@ class HostSlide(Slide):
             super().__init__(None, _NAME, pyramid, checked_mpp(mpp), resources.pop_all())
         self._thumbnail = None if callable(overview) else self._as_slide(overview)
 
-    def working_view(self, mpp: float) -> tuple[View, int]:
+    def working_view(self, mpp: float, snap: bool) -> tuple[View, int]:
         """The view at the working resolution, and the host's index of its level."""
-        view = self.view(mpp)
+        view = self.view(mpp, snap=snap)
         return view, self._host_levels.index(self.levels[view.level])
 
     def overview(self, at_mpp: float) -> View:

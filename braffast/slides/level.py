@@ -4,15 +4,16 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from braffast.slides.source import UnreadableError, damaged
+from braffast.slides.file import UnreadableError, damaged
 
 Pixels = NDArray[np.uint8]
 Pair = tuple[float, float]
-Shape = tuple[int, int]
+Size = tuple[int, int]
 
 BACKGROUND = 255
 MAX_SIDE = 2_000_000
@@ -33,13 +34,16 @@ class Level(ABC):
 
     downsample: Pair = (1.0, 1.0)
     #: The smallest rectangle that can be decoded alone.
-    unit: Shape = (1, 1)
+    unit: Size = (1, 1)
     #: Cheap only from top to bottom.
     sequential = False
-    #: Units cut by one read are kept for the read beside it.
+    #: Units cut by one read are kept for the read beside it, in so much room.
     keeps_edges = False
+    edge_bytes = 9 * 2**20
     #: The reader resamples this level, which blurs texture: good for overviews only.
     interpolated = False
+    #: What a thread holds while it fills, besides the pixels that it was asked for.
+    scratch_bytes = 2**20
 
     def __init__(self, height: int, width: int) -> None:
         if height < 1 or width < 1:
@@ -54,6 +58,16 @@ class Level(ABC):
     @abstractmethod
     def fill(self, out: Pixels, top: int, left: int) -> None:
         """Fill `out` with the pixels from (top, left), all of which lie inside the level."""
+
+    def reduced(self, halvings: int) -> "Level | None":
+        """This level with its sides halved 1 to 3 times, if its decoder can save time by that."""
+        return None
+
+    def cost_as(self, *sources: "Level") -> None:
+        """Take on what it costs to read the levels that this one is made from."""
+        self.unit, self.keeps_edges = sources[0].unit, sources[0].keeps_edges
+        self.sequential = any(source.sequential for source in sources)
+        self.scratch_bytes = max(source.scratch_bytes for source in sources)
 
     def close(self) -> None:  # noqa: B027
         """Let go of decoded pixels and library handles."""
@@ -73,6 +87,16 @@ class ArrayLevel(Level):
         paste(out, top, left, self._pixels, 0, 0)
 
 
+class Scene(NamedTuple):
+    """One of a file's scanned regions, and where it lies in full-resolution pixels."""
+
+    name: str
+    left: int
+    top: int
+    width: int
+    height: int
+
+
 @dataclass
 class Pyramid:
     """A slide as its file states it. `mpp` is (y, x) and has not yet been judged."""
@@ -83,6 +107,12 @@ class Pyramid:
     unsuitable: str | None = None
     centre_offset_nm: Pair | None = None
     bounds_origin: tuple[int, int] = (0, 0)
+    bounds: tuple[int, int, int, int] | None = None
+    scenes: tuple[Scene, ...] = ()
+    #: Why the resolution that the file states was set aside.
+    mpp_doubt: str | None = None
+    #: Release 0.1 read other pixels from this file, so what it stored must not be used.
+    revised: bool = False
 
 
 def stack_levels(base: Level, smaller: list[Level]) -> list[Level]:
@@ -96,7 +126,7 @@ def stack_levels(base: Level, smaller: list[Level]) -> list[Level]:
     return levels
 
 
-def true_downsample(base: Shape, reduced: Shape) -> Pair | None:
+def true_downsample(base: Size, reduced: Size) -> Pair | None:
     """Find the factor between two sizes, undoing the rounding of the smaller one.
 
     None means that the shapes differ, so that the smaller is some other picture.
@@ -108,6 +138,11 @@ def true_downsample(base: Shape, reduced: Shape) -> Pair | None:
     if all(abs(b / ratio - r) < 2 for b, r in zip(base, reduced, strict=True)):
         return base[0] / reduced[0], base[1] / reduced[1]
     return None
+
+
+def halved(shape: Size, halvings: int) -> Size:
+    """Rounded up, as decoders do."""
+    return -(-shape[0] >> halvings), -(-shape[1] >> halvings)
 
 
 def covering(start: int, length: int, unit: int) -> range:

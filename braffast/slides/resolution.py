@@ -4,14 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from braffast.slides.file import UnreadableError
 from braffast.slides.level import Level, Pair
-from braffast.slides.source import UnreadableError
 
 Number = int | float | np.integer | np.floating
 
 WORKING_MPP = 1.82
 SAME_WITHIN = 0.02
 COARSER_WITHIN = 0.15
+# This reaches Aperio's and 3DHISTECH's levels from 2 µm/px. At 5%, over 1% of calls changed.
+SNAP_WITHIN = 0.03
+MOST_HALVINGS = 3
 # Files round their resolution, to whole pixels per cm for one.
 ROUNDING = 1e-4
 # Screen and print settings (72 to 1,200 dpi) are all coarser than this range.
@@ -91,6 +94,19 @@ def choose_level(
         )
     down, across = (1.0 if r >= 1 - slack else _unrounded(1 / r) for r in ratios)
     return index, (down, across)
+
+
+def snapped_level(levels: Sequence[Level], mpp: Pair, target: Pair) -> tuple[int, int] | None:
+    """The coarsest level that comes within 3% of `target` when halved 0 to 3 times; how often."""
+    for index, level in reversed(list(enumerate(levels))):
+        ratios = [m * d / t for m, d, t in zip(mpp, level.downsample, target, strict=True)]
+        if level.interpolated or max(ratios) > 1 + SNAP_WITHIN + 1e-9:
+            continue
+        for halvings in range(MOST_HALVINGS + 1):
+            if all(abs(ratio * 2**halvings - 1) <= SNAP_WITHIN + 1e-9 for ratio in ratios):
+                return index, halvings
+        break
+    return None
 
 
 def _same(ratio: float) -> bool:

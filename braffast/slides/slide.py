@@ -11,10 +11,16 @@ import numpy as np
 
 from braffast.errors import BraffastError
 from braffast.files import PathLike
+from braffast.slides.file import UnreadableError, naming
 from braffast.slides.formats.detect import read_pyramid
-from braffast.slides.level import ArrayLevel, Pair, Pixels, Pyramid
-from braffast.slides.resolution import WORKING_MPP, checked_mpp, choose_level, settle_mpp
-from braffast.slides.source import naming
+from braffast.slides.level import SMALL_PIXELS, ArrayLevel, Level, Pair, Pixels, Pyramid
+from braffast.slides.resolution import (
+    WORKING_MPP,
+    checked_mpp,
+    choose_level,
+    settle_mpp,
+    snapped_level,
+)
 from braffast.slides.view import View, checked_rectangle
 
 
@@ -38,6 +44,11 @@ class Slide:
         For NDPI, how far the image's centre lies from the centre of the glass.
     bounds_origin : (x, y)
         The corner of the scanned area, in full-resolution pixels.
+    bounds : (left, top, width, height) or None
+        The scanned area, where the file holds only a part of the image, as OpenSlide gives it.
+    scenes : tuple
+        Each scanned region's `name`, `left`, `top`, `width` and `height` in full-resolution
+        pixels, in a format that can hold several. All lie in the one image.
     unsuitable : str or None
         What the image is, if its metadata shows that it is not 8-bit brightfield colour.
     """
@@ -50,23 +61,48 @@ class Slide:
         self.height, self.width = self.levels[0].height, self.levels[0].width
         self.mpp_yx, self.mpp = mpp, (mpp[0] + mpp[1]) / 2
         self.centre_offset_nm = pyramid.centre_offset_nm
-        self.bounds_origin = pyramid.bounds_origin
+        self.bounds_origin, self.bounds = pyramid.bounds_origin, pyramid.bounds
+        self.scenes, self.revised = pyramid.scenes, pyramid.revised
         self.unsuitable = pyramid.unsuitable
         self._resources = resources
 
-    def view(self, at_mpp: float | Pair = WORKING_MPP, *, exact: bool = False) -> View:
+    def view(
+        self, at_mpp: float | Pair = WORKING_MPP, *, exact: bool = False, snap: bool = False
+    ) -> View:
         """Give the slide at one resolution, to be read by rectangles.
 
         A level within 2% of `at_mpp` is used as it is; otherwise the coarsest finer level is
         shrunk by area averaging. A slide is never enlarged: it is used as it is up to 15%
         coarser, and refused beyond. With `exact`, meant for thumbnails, even a level within 2%
         is shrunk, and no slide is too coarse.
+
+        `snap` is the fast way. If that level, or its half, quarter or eighth, is within 3% of
+        `at_mpp`, it is used as it is, and a JPEG or JPEG 2000 decoder does the halving.
         """
+        with naming(self.name):
+            target = checked_mpp(at_mpp, "at_mpp")
+        if snap and (found := snapped_level(self.levels, self.mpp_yx, target)):
+            index, halvings = found
+            level, shrink = self.levels[index], (2.0**halvings,) * 2
+            reduced = level.reduced(halvings) if halvings else None
+            return View(self.name, level, index, shrink, self.mpp_yx, reduced)
         return self._view(at_mpp, exact, rough=exact)
 
     def overview(self, at_mpp: float) -> View:
         """Like `view`, for a coarse look: a level that its reader interpolates will do."""
         return self._view(at_mpp, exact=False, rough=True)
+
+    def lacks_overview(self, view: View) -> bool:
+        """Whether a large file has no coarser level than the one that `view` decodes."""
+        last = self.levels[-1]
+        large = self.path is not None and last.height * last.width > SMALL_PIXELS
+        return large and self.levels[view.level] is last
+
+    def add_level(self, level: Level) -> View:
+        """Add a coarsest level, which is closed with the slide, and give the view of it."""
+        self._resources.callback(level.close)
+        self.levels = [*self.levels, level]
+        return View(self.name, level, len(self.levels) - 1, (1.0, 1.0), self.mpp_yx)
 
     def _view(self, at_mpp: float | Pair, exact: bool, rough: bool) -> View:
         with naming(self.name):
@@ -131,6 +167,7 @@ def open_slide(
     Parameters
     ----------
     path : str or PathLike
+        The slide's file. A DICOM slide is named by its folder or by any of its files.
     mpp : float or (y, x), optional
         µm per pixel at full resolution, for a file that states no believable resolution.
         One that differs from the file's by more than 2% is an error.
@@ -144,14 +181,20 @@ def open_slide(
 
     Examples
     --------
-    >>> with open_slide("S1.ndpi") as slide:  # doctest: +SKIP
-    ...     corner = slide.read(at_mpp=1.82, region=(0, 0, 4096, 4096))
+    >>> with open_slide("S1.ndpi") as slide:
+    ...     slide.read(at_mpp=2.0, region=(0, 0, 256, 512)).shape
+    (128, 256, 3)
     """
     if not isinstance(path, str | os.PathLike):
         raise BraffastError(f"A slide must be given by its path, not as {type(path).__name__}.")
     name = os.fsdecode(path)
     with naming(name), ExitStack() as resources:
         pyramid = read_pyramid(Path(name), resources)
+        if pyramid.mpp_doubt and mpp is None:
+            raise UnreadableError(
+                f"the resolution is unknown ({pyramid.mpp_doubt}). Give the true one in µm per "
+                "pixel with --mpp, an mpp column, or mpp= in Python."
+            )
         settled = settle_mpp(pyramid.mpp, mpp, force_mpp)
         return Slide(Path(name), name, pyramid, settled, resources.pop_all())
 

@@ -8,15 +8,20 @@ import numpy as np
 from braffast.errors import BraffastError
 from braffast.kernels import PATCH, shrink_area
 from braffast.kernels.threads import stop_if_abandoned
-from braffast.slides.level import Level, Pair, Pixels, Shape, batches
-from braffast.slides.source import naming
+from braffast.slides.file import naming
+from braffast.slides.level import Level, Pair, Pixels, Size, batches
 from braffast.stopwatch import Stopwatch
 
+# Enough that the Python around a block costs little beside its pixels.
 BLOCK_PIXELS = 3 * 2**19
+# The side of the default recipe's windows, which a block does not cut.
+BLOCK_STEP = 4 * PATCH
 # Level pixels held at a time while shrinking.
 BAND_PIXELS = 2**20
 # A taller block would push its edge tiles out of the level's cache before they are used again.
-TALLEST_SOURCE = 3584
+TALLEST_SOURCE = 3072
+# Of blocks of whole tiles. Squarish ones waste least where they are trimmed to the tissue.
+USUAL_WIDTH = 1024
 MAX_READ_PIXELS = 2**31
 
 
@@ -35,7 +40,7 @@ class View:
     shrink : (float, float)
         Pixels of that level per pixel of this view.
     block_shape : (int, int)
-        The grid of reads that is cheapest, taken row by row. Multiples of 32.
+        The grid of reads that is cheapest, taken row by row. Multiples of 128.
     sequential : bool
         Whether reads are cheap only from top to bottom. Blocks are then as wide as the view,
         and a read may start up to 32 rows above the end of the one before.
@@ -43,15 +48,25 @@ class View:
         Counts the time spent resampling. A caller may put its own here.
     """
 
-    def __init__(self, name: str, source: Level, level: int, shrink: Pair, base_mpp: Pair) -> None:
+    def __init__(
+        self,
+        name: str,
+        source: Level,
+        level: int,
+        shrink: Pair,
+        base_mpp: Pair,
+        reduced: Level | None = None,
+    ) -> None:
         self._name, self._source = name, source
+        # The level whose pixels are this view's own, if there is one.
+        self._direct = source if shrink == (1, 1) else reduced
         self.level, self.shrink = level, shrink
         self.height = max(round(source.height / shrink[0]), 1)
         self.width = max(round(source.width / shrink[1]), 1)
         self.scale = (source.downsample[0] * shrink[0], source.downsample[1] * shrink[1])
         self.mpp = (base_mpp[0] * self.scale[0] + base_mpp[1] * self.scale[1]) / 2
         self.sequential = source.sequential
-        self.block_shape = self._cheapest_block()
+        self.block_shape = self.cheapest_block(BLOCK_PIXELS)
         self.stopwatch = Stopwatch()
         self._tail: tuple[int, int, Pixels] | None = None
 
@@ -82,6 +97,11 @@ class View:
         start, stop = _span(left, columns, self.shrink[1], self._source.width)
         return first, start, last - first, stop - start
 
+    @property
+    def unit(self) -> Pair:
+        """The sides of the smallest rectangle that can be decoded alone, in this view's pixels."""
+        return self._source.unit[0] / self.shrink[0], self._source.unit[1] / self.shrink[1]
+
     def _allocate(self, rows: int, columns: int) -> Pixels:
         try:
             if rows * columns > MAX_READ_PIXELS:
@@ -108,8 +128,8 @@ class View:
             self._tail = (top + max(len(out) - PATCH, 0), left, out[-PATCH:].copy())
 
     def _fill(self, out: Pixels, top: int, left: int) -> None:
-        if self.shrink == (1, 1):
-            self._source.fill(out, top, left)
+        if self._direct:
+            self._direct.fill(out, top, left)
             return
         columns = range(out.shape[1])
         band_rows = self._source.unit[0] + self.shrink[0]
@@ -124,7 +144,7 @@ class View:
         first, last = _span(top, len(out), down, source.height)
         start, stop = _span(left, out.shape[1], across, source.width)
         unit = source.unit[0]
-        step = max(BAND_PIXELS // 2 // (stop - start) // unit, 1) * unit
+        step = max(BAND_PIXELS // (stop - start) // unit, 1) * unit
         band = self._allocate(min(step + math.ceil(down) + 1, last - first), stop - start)
         done, reached = 0, first
         while reached < last:
@@ -143,35 +163,48 @@ class View:
                 band[: end - needed] = held[needed - first :]
                 first = needed
 
-    def _cheapest_block(self) -> Shape:
-        source = self._source
+    def cheapest_block(self, pixels: int, step: int = BLOCK_STEP) -> Size:
+        """The shape of reads of about so many pixels that decodes least twice, in whole steps."""
+        source = self._direct or self._source
         tall, wide = source.unit
-        full_width = _round_up(self.width, PATCH)
+        full_width = _round_up(self.width, step)
+        row_step, column_step = math.lcm(tall, step), math.lcm(wide, step)
         if self.sequential or wide >= source.width:
-            row_step, columns = PATCH, full_width
-            if self.shrink[0] == 1 and math.lcm(tall, PATCH) * columns <= BLOCK_PIXELS:
-                row_step = math.lcm(tall, PATCH)
-        elif self.shrink == (1, 1) and (
-            math.lcm(tall, PATCH) * math.lcm(wide, PATCH) <= BLOCK_PIXELS
-        ):
+            columns = full_width
+            if not self._direct or row_step * columns > pixels:
+                row_step = step
+        elif self._direct and row_step * column_step <= pixels:
             # Blocks of whole units decode nothing twice.
-            row_step, column_step = math.lcm(tall, PATCH), math.lcm(wide, PATCH)
-            widest = min(max(1024, 2 * column_step), BLOCK_PIXELS // row_step)
+            widest = min(max(USUAL_WIDTH, column_step), pixels // row_step)
             columns = min(_round_down(widest, column_step), full_width)
+        elif self._direct and source.keeps_edges and row_step * 2 * step <= pixels:
+            # Nor do those of whole rows of units, where the units at their sides are kept.
+            columns = min(_round_down(pixels // row_step, step), full_width)
         else:
             # Units on a block's edge are decoded twice, least so if it has their proportions.
             # Where those at the sides are kept, only the top and bottom cost.
-            row_step = PATCH
-            rows = math.sqrt(BLOCK_PIXELS * tall / wide)
+            row_step, rows = step, math.sqrt(pixels * tall / wide)
             if source.keeps_edges:
-                rows = min(1.5 * rows, TALLEST_SOURCE / self.shrink[0])
-            rows = _round_up(math.ceil(rows), PATCH)
-            columns = min(_round_down(BLOCK_PIXELS // rows, PATCH), full_width)
-        rows = _round_down(BLOCK_PIXELS // columns, row_step)
-        return min(rows, _round_up(self.height, PATCH)), columns
+                rows = min(1.5 * rows, TALLEST_SOURCE / (1 if self._direct else self.shrink[0]))
+            rows = _round_up(math.ceil(rows), step)
+            columns = min(_round_down(pixels // rows, step), full_width)
+        return min(_round_down(pixels // columns, row_step), _round_up(self.height, step)), columns
+
+    def shared_bytes(self, columns: int) -> int:
+        """The room for the tiles that blocks this wide cut, which are kept for the block beside."""
+        source = self._direct or self._source
+        cuts = not self._direct or columns % source.unit[1] > 0
+        return source.edge_bytes * (source.keeps_edges and cuts)
+
+    def scratch_bytes(self, pixels: int = BLOCK_PIXELS) -> int:
+        """What a thread holds while it reads so many pixels, besides the result."""
+        source = self._direct or self._source
+        band = min(BAND_PIXELS, math.ceil(pixels * math.prod(self.shrink)))
+        band = 3 * max(band, self.sequential * source.width * math.ceil(self.shrink[0] + 2))
+        return source.scratch_bytes + (0 if self._direct else band)
 
 
-def checked_rectangle(name: str, rectangle: object, shape: Shape) -> tuple[int, int, int, int]:
+def checked_rectangle(name: str, rectangle: object, shape: Size) -> tuple[int, int, int, int]:
     try:
         top, left, rows, columns = map(operator.index, rectangle)  # type: ignore[call-overload]
         if min(top, left, rows, columns, shape[0] - top - rows, shape[1] - left - columns) >= 0:

@@ -22,6 +22,7 @@ PRAGMA(GCC target(TARGET, "tune=icelake-server"))
 #include "orientation.h"
 #include "texture.h"
 #include "shrink.h"
+#include "quality.h"
 
 #if defined(TARGET) && defined(__clang__)
 #pragma clang attribute pop
@@ -29,4 +30,5 @@ PRAGMA(GCC target(TARGET, "tune=icelake-server"))
 
 const kernel_table KERNEL_TABLE = {
     deconvolve, describe_wrap, describe_continuous, gabor_responses, describe_texture,
-    assign,     project,       sum_by_code,         add_moments,     shrink_area};
+    assign,     project,       sum_by_code,         add_moments,     shrink_area,
+    measure_quality};

@@ -38,18 +38,29 @@ INLINE vec logarithm(vec x) {
     return x * FACTOR(-1);
 }
 
-/* `channels` holds red, green and blue in the low bytes, for each of `count` pixels. H and E take
- * the first two columns of the inverse of the stain matrix. `grey`, if given, takes luma's weights. */
-INLINE void unmix(const ivec *channels, int count, pair *out, vec *grey) {
-    vec logs[3 * PIXELS_AT_ONCE];
-    UNROLL for (int i = 0; i < 3 * count; i++) /* the byte plus one, as a float */
-        logs[i] = (vec)((channels[i] & 255) | 0x4b000000) - (FLOAT_OCTAVE - 1);
-    scaled_logs(logs, 3 * count, logs);
+/* The scaled logarithms of one more than the low byte of each of `count` words. */
+INLINE void byte_logs(const ivec *words, int count, vec *logs) {
+    UNROLL for (int i = 0; i < count; i++)
+        logs[i] = (vec)((words[i] & 255) | 0x4b000000) - (FLOAT_OCTAVE - 1);
+    scaled_logs(logs, count, logs);
+}
+
+INLINE vec density(const vec logs[3], double red, double green, double blue) {
+#if LANES == 16 /* it is inlined beside a table too, and must round alike there */
+    vec sum = _mm512_fmadd_ps(logs[0], splat(FACTOR(red)), logs[1] * FACTOR(green));
+    return _mm512_fmadd_ps(logs[2], splat(FACTOR(blue)), sum);
+#else
+    return logs[0] * FACTOR(red) + logs[1] * FACTOR(green) + logs[2] * FACTOR(blue);
+#endif
+}
+
+/* `logs` holds red, green and blue for each of `count` pixels. H and E take the first two columns
+ * of the inverse of the stain matrix. `grey`, if given, takes luma's weights. */
+INLINE void unmix(const vec *logs, int count, pair *out, vec *grey) {
     UNROLL for (int i = 0; i < count; i++) {
-        vec r = logs[3 * i], g = logs[3 * i + 1], b = logs[3 * i + 2];
-        out[i].h = r * FACTOR(1.7302861191) + g * FACTOR(-0.1996906119) + b * FACTOR(0.1058789334);
-        out[i].e = r * FACTOR(-1.3251487752) + g * FACTOR(1.1181933627) + b * FACTOR(0.1964715503);
-        if (grey) grey[i] = r * FACTOR(0.299) + g * FACTOR(0.587) + b * FACTOR(0.114);
+        out[i].h = density(logs + 3 * i, 1.7302861191, -0.1996906119, 0.1058789334);
+        out[i].e = density(logs + 3 * i, -1.3251487752, 1.1181933627, 0.1964715503);
+        if (grey) grey[i] = density(logs + 3 * i, 0.299, 0.587, 0.114);
     }
 }
 
@@ -62,8 +73,10 @@ INLINE void unmix(const ivec *channels, int count, pair *out, vec *grey) {
 INLINE pair unmix_run(const uint8_t *pixels) {
     ivec words = (ivec)load(pixels);
     ivec channels[] = {CHANNEL(words, 0), CHANNEL(words, 1), CHANNEL(words, 2)};
+    vec logs[3];
     pair stains;
-    unmix(channels, 1, &stains, NULL);
+    byte_logs(channels, 3, logs);
+    unmix(logs, 1, &stains, NULL);
     return stains;
 }
 

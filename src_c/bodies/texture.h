@@ -15,6 +15,7 @@ typedef struct {
         vec maps[INNER * INNER][SHAPE_MAPS];
     };
     vec values[BF_TEXTURE_VALUES];
+    log_table logs;
 } texture_workspace;
 
 _Static_assert(sizeof(texture_workspace) + ALIGNMENT <= BF_WORKSPACE_BYTES, "workspace too small");
@@ -22,13 +23,13 @@ _Static_assert(sizeof(texture_workspace) + ALIGNMENT <= BF_WORKSPACE_BYTES, "wor
 INLINE vec mean_of_four(vec a, vec b, vec c, vec d) { return (a + b + (c + d)) * 0.25f; }
 
 NOINLINE void unmix_scales(const uint8_t *const starts[LANES], const uint8_t *const next[LANES],
-                           ptrdiff_t stride, texture_workspace *work) {
+                           ptrdiff_t stride, const log_table *table, texture_workspace *work) {
     for (int y = 0; y < HALF; y++) {
         pair rows[2][BF_PATCH];
         vec *upper = work->full + 2 * y * BF_PATCH, *lower = upper + BF_PATCH;
         NO_UNROLL for (int i = 0; i < 2; i++) {
             prefetch_patch_row(next, (2 * y + i) * stride);
-            unmix_patch_row(starts, (2 * y + i) * stride, rows[i], upper + i * BF_PATCH);
+            unmix_patch_row(starts, (2 * y + i) * stride, table, rows[i], upper + i * BF_PATCH);
         }
         for (int x = 0; x < BF_PATCH; x += 2) {
             const pair *a = rows[0] + x, *b = rows[1] + x;
@@ -143,11 +144,12 @@ static vec *orientation_values(texture_workspace *work, vec *out) {
 static void describe_texture(const patch_list *patches, float *out, void *workspace) {
     enum { COLOUR_VALUES = 8 };
     texture_workspace *work = workspace;
+    const log_table *table = tabulate_logs(patches, &work->logs);
     for (ptrdiff_t first = 0; first < patches->count; first += LANES) {
         const uint8_t *starts[LANES], *next[LANES];
         find_patches(patches, first, starts);
         find_patches(patches, first + LANES, next);
-        unmix_scales(starts, next, patches->image->row_stride, work);
+        unmix_scales(starts, next, patches->image->row_stride, table, work);
         vec deviation = colour_values(work, work->values + BF_TEXTURE_VALUES - COLOUR_VALUES);
         vec *values = pattern_values(work, 0.3f * deviation, work->values);
         shape_values(work, orientation_values(work, values));

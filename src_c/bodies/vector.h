@@ -6,7 +6,9 @@ typedef int32_t ivec __attribute__((vector_size(4 * LANES), may_alias));
 #define INLINE static inline __attribute__((always_inline))
 #define NOINLINE static __attribute__((noinline))
 #define NO_UNROLL _Pragma("GCC unroll 1")
-#ifdef __clang__
+#if defined(BF_NO_UNROLLING) /* for sanitizers, which take minutes over unrolled code */
+#define UNROLL
+#elif defined(__clang__)
 #define UNROLL _Pragma("clang loop unroll(full)")
 #else
 #define UNROLL _Pragma("GCC unroll 32")
@@ -49,6 +51,29 @@ INLINE vec load(const void *from) {
     return values;
 }
 
+/* LANES bytes, as floats. */
+INLINE vec load_bytes(const uint8_t *from) {
+#if LANES == 16
+    return to_float((ivec)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)from)));
+#elif LANES == 8
+    return to_float((ivec)_mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)from)));
+#else
+    return to_float((ivec){from[0], from[1], from[2], from[3]});
+#endif
+}
+
+/* The floats at `offsets`, for the lanes where that is under NEARBY. Only AVX-512 can pick them
+ * quickly: elsewhere the first three offsets must be 0, 1 and 2. */
+#if LANES == 16
+enum { NEARBY = 2 * LANES };
+INLINE vec load_nearby(const float *from, ivec offsets) {
+    return _mm512_permutex2var_ps(load(from), (__m512i)offsets, load(from + LANES));
+}
+#else
+enum { NEARBY = 3 };
+INLINE vec load_nearby(const float *from, ivec offsets) { return (void)offsets, load(from); }
+#endif
+
 INLINE void store(void *to, vec values) { memcpy(to, &values, sizeof values); }
 
 INLINE ivec choose_int(ivec where, ivec yes, ivec no) { return (where & yes) | (~where & no); }
@@ -57,10 +82,14 @@ INLINE vec choose(ivec where, vec yes, vec no) {
     return (vec)choose_int(where, (ivec)yes, (ivec)no);
 }
 
-/* AVX-512 does the first form in one masked instruction; elsewhere a blend would cost more. */
-INLINE ivec add_where(ivec where, ivec sum, ivec step) {
-    if (LANES == 16) return choose_int(where, sum + step, sum);
-    return sum + (where & step);
+/* Adds `step` where a > b. GCC would make three instructions of AVX-512's masked addition. */
+INLINE ivec add_where_above(vec a, vec b, ivec sum, ivec step) {
+#if LANES == 16
+    __mmask16 where = _mm512_cmp_ps_mask(a, b, _CMP_GT_OQ);
+    return (ivec)_mm512_mask_add_epi32((__m512i)sum, where, (__m512i)sum, (__m512i)step);
+#else
+    return sum + ((a > b) & step);
+#endif
 }
 
 /* C's vector extensions have no such operator, and GCC makes four instructions of the choice. */

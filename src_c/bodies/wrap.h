@@ -6,6 +6,7 @@ enum { SPECTRUM_STEP = BF_PATCH + 1 }; /* not a power of two, which would crowd 
 typedef struct {
     pair across[BF_PATCH][SPECTRUM_STEP]; /* [kx][y]: transformed along the rows only */
     vec values[BF_GABOR_VALUES];
+    log_table logs;
 } wrap_workspace;
 
 _Static_assert(sizeof(wrap_workspace) + ALIGNMENT <= BF_WORKSPACE_BYTES, "workspace too small");
@@ -93,13 +94,14 @@ static void spectrum_statistics(const bf_plan *plan, const uint8_t *const next[L
 static void describe_wrap(const bf_plan *plan, const patch_list *patches, float *out,
                           void *workspace) {
     wrap_workspace *work = workspace;
+    const log_table *table = tabulate_logs(patches, &work->logs);
     for (ptrdiff_t first = 0; first < patches->count; first += LANES) {
         const uint8_t *starts[LANES], *next[LANES];
         find_patches(patches, first, starts);
         find_patches(patches, first + LANES, next);
         for (int y = 0; y < BF_PATCH; y++) {
             pair row[BF_PATCH];
-            unmix_patch_row(starts, y * patches->image->row_stride, row, NULL);
+            unmix_patch_row(starts, y * patches->image->row_stride, table, row, NULL);
             transform_row(row, &work->across[0][y]);
         }
         spectrum_statistics(plan, next, patches->image->row_stride, work);

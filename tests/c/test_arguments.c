@@ -34,10 +34,12 @@ static void bad_images_and_patches_are_refused(const bf_plan *plan) {
         CHECK_REFUSED(bf_deconvolve(plan, wrong[i], out, out));
         CHECK_REFUSED(bf_describe(plan, wrong[i], BF_WRAP, NULL, 1, out, work));
         CHECK_REFUSED(bf_texture(plan, wrong[i], NULL, 1, out, work));
+        CHECK_REFUSED(bf_quality(plan, wrong[i], NULL, 1, out));
     }
     for (ptrdiff_t i = 0; i < COUNT(outside); i++) {
         CHECK_REFUSED(bf_describe(plan, &image, BF_CONTINUOUS, outside[i], 1, out, work));
         CHECK_REFUSED(bf_texture(plan, &image, outside[i], 1, out, work));
+        CHECK_REFUSED(bf_quality(plan, &image, outside[i], 1, out));
     }
     CHECK_REFUSED(bf_deconvolve(NULL, &image, out, out));
     CHECK_REFUSED(bf_deconvolve(plan, &image, NULL, out));

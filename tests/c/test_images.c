@@ -61,7 +61,9 @@ static bf_status describe(const bf_plan *plan, const bf_image *image, int descri
     return bf_describe(plan, image, (bf_boundary)descriptor, positions, count, out, workspace);
 }
 
-static void descriptors_do_not_depend_on_the_batch(const bf_plan *plan) {
+static void descriptors_depend_on_neither_the_batch_nor_vbmi(const bf_plan *plan) {
+    bf_plan *plain = memcpy(NEW(bf_plan, 1), plan, sizeof *plan);
+    plain->has_vbmi = false;
     enum { DOWN = 3, ACROSS = 7, PATCHES = DOWN * ACROSS };
     const ptrdiff_t counts[] = {0, 1, 5, 17};
     for (int descriptor = BF_WRAP; descriptor <= TEXTURE; descriptor++)
@@ -70,7 +72,7 @@ static void descriptors_do_not_depend_on_the_batch(const bf_plan *plan) {
             ptrdiff_t spare = kind == PADDED ? 3 : 0;
             bf_image image = random_image(DOWN * BF_PATCH + spare, ACROSS * BF_PATCH + spare, kind);
             float *all = NEW(float, PATCHES * values);
-            CHECK_OK(describe(plan, &image, descriptor, NULL, PATCHES, all));
+            CHECK_OK(describe(plain, &image, descriptor, NULL, PATCHES, all));
             for (ptrdiff_t i = 0; i < PATCHES * values; i++) CHECK(isfinite(all[i]));
             for (ptrdiff_t c = 0; c < COUNT(counts); c++) {
                 int32_t *positions = NEW(int32_t, 2 * counts[c]);
@@ -156,6 +158,9 @@ static void shrink_equals_the_area_average(const bf_plan *plan) {
         {8, 12, {2, 0, 0, 4}, {4, 0, 0, 3}},
         {23, 31, {3.7, 0, 0, 7}, {1.3, 0, 0, 24}},    /* the last pixels are cut short */
         {14, 19, {2.5, 100, 40, 5}, {3.1, 34, 11, 6}}, /* a part of a larger image */
+        {4, 20, {2, 0, 0, 2}, {2, 0, 0, 10}},
+        {11, 701, {5.5, 0, 0, 2}, {1.779, 0, 0, 394}}, /* the widest groups of 5 and 4 pixels */
+        {3, 701, {1.5, 0, 0, 2}, {1.99, 0, 0, 352}},
         {2, 601, {2, 0, 0, 1}, {1.1, 0, 0, 547}},
         {2, 3 * BF_MAX_SHRINK, {BF_MAX_SHRINK, 0, 0, 1}, {BF_MAX_SHRINK, 0, 0, 3}},
     };
@@ -178,7 +183,7 @@ const test image_tests[] = {TEST(deconvolve_equals_the_reference),
                             TEST(white_has_no_stain),
                             TEST(gains_are_the_sums_of_the_filters),
                             TEST(describe_equals_direct_filtering),
-                            TEST(descriptors_do_not_depend_on_the_batch),
+                            TEST(descriptors_depend_on_neither_the_batch_nor_vbmi),
                             TEST(texture_holds_the_mean_stains),
                             TEST(texture_of_a_flat_patch_has_one_pattern),
                             TEST(texture_ignores_turns_and_the_instruction_set),

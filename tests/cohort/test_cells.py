@@ -66,6 +66,10 @@ def test_a_column_settles_its_ambiguous_numbers():
     assert parse_numbers(["1.234", "2,5"], "t") == [1234, 2.5]
     with pytest.raises(BraffastError, match="'1,234' may have a decimal or a thousands"):
         parse_numbers(["1,234", "7"], "t")
+    assert parse_numbers(["1.234", "7"], "t") == [1.234, 7]
+    assert parse_numbers(["1.234", "950", "0.5"], "t") == [1.234, 950, 0.5]
+    with pytest.raises(BraffastError, match=r"'1\.234' may have a decimal or a thousands"):
+        parse_numbers(["1.234", "950"], "t")
     with pytest.raises(BraffastError, match="'soon' is no number"):
         parse_numbers(["soon"], "t")
 

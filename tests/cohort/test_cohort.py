@@ -49,8 +49,8 @@ def test_subsets_and_one_class(slides):
 def test_outlines_beside_slides(slides):
     outlines = [slide.with_suffix(".geojson") for slide in slides]
     outlines[0].touch()
-    with pytest.raises(BraffastError, match="no outline is found for 2 of 3"):
-        Cohort(slides, [1, 0, 0])
+    assert Cohort(slides, [1, 0, 0]).outlines == [outlines[0], None, None]
+    assert Cohort(slides, [1, 0, 0], pen=True).outlines == [None] * 3
     assert Cohort(slides, [1, 0, 0], whole_tissue=True).outlines == [None] * 3
     assert Cohort(slides[:1], [1]).outlines == outlines[:1]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from braffast.cohort.labels import settle_classes
+from braffast.cohort.targets import settle_classes
 from braffast.errors import BraffastError
 
 

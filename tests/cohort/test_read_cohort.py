@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from braffast.cohort.inputs import gather_slides
 from braffast.cohort.read import read_cohort, read_slide_table
 from tests.cohort.tables import files, refusal, touch, write
 
@@ -105,6 +106,45 @@ def test_patient_ids_find_their_slides_and_no_others(tmp_path):
     assert "starts the name of a slide" in refusal(table, slide_dir=touch(tmp_path / "t", "Q.svs"))
 
 
+def test_a_patient_id_takes_no_picture_and_no_other_stain(tmp_path):
+    taken = ["CD8-1.svs", "P1.svs", "P1_p53_HE.tif", "P2.tif", "P2_no_label.svs"]
+    taken = sorted([*taken, "P1_stitched.tif", "P1-8923a151-cd34-40b7-9e5a.svs"])
+    others = ["P1_Ki67.svs", "P2_BRAF-VE1.ndpi", "P1_normal.svs", "IHC/P1.svs", "P2.kfb"]
+    pictures = ["P1_heatmap.png", "P1_overlay_2.jpg", "P2.map.png", "heatmaps/P2.tif"]
+    folder = touch(tmp_path / "s", *taken, *others, *pictures)
+    table = write(tmp_path, "patient,label", "P1,1", "P2,0", "CD8-1,0")
+    cohort = read_cohort(table, slide_dir=folder)
+    assert (files(cohort), len(cohort.skipped), cohort.found_by_id) == (taken, 9, True)
+    rows, _ = gather_slides([str(folder)], {}, recursive=True)
+    assert {row.slide for row in rows} == {folder / name for name in taken + others}
+
+
+@pytest.mark.parametrize(
+    ("header", "ids"),
+    [
+        ("SAMPLE_ID", "TCGA-AA-000{}-01"),
+        ("Tumor_Sample_Barcode", "TCGA-AA-000{}-01A-11D-A270-10"),
+        ("cases.case_id,cases.submitter_id", "u{0},TCGA-AA-000{0}"),
+        ("case_id,submitter_id", "u{0},TCGA-AA-000{0}"),
+    ],
+)
+def test_ids_as_cbioportal_and_the_gdc_write_them(tmp_path, header, ids):
+    touch(tmp_path, *(f"gdc/{name}.{UUID}.svs" for name in TCGA))
+    table = write(tmp_path, f"{header},label", f"{ids.format(1)},1", f"{ids.format(2)},0")
+    cohort = read_cohort(table, slide_dir=tmp_path / "gdc", sample_type="diagnostic")
+    assert [name[:23] for name in files(cohort)] == [TCGA[0], TCGA[3]]
+    assert (cohort.patients, cohort.labels.tolist()) == (["TCGA-AA-0001", "TCGA-AA-0002"], [1, 0])
+
+
+def test_what_is_not_supported_is_named(tmp_path):
+    touch(tmp_path, "a.kfb", "b.kfb", "b.tif")
+    message = refusal(
+        write(tmp_path, "slide,label", "s3://x/1.svs,1", "s3://x/2.svs,0", "a,1", "b,0")
+    )
+    assert "2 problems" in message and "row 2, row 3: s3:// addresses are not supported" in message
+    assert "row 4: the KFBIO KFB format is not supported" in message
+
+
 def test_doubtful_patient_matches_are_refused(tmp_path):
     touch(tmp_path, "A-1_HE.svs", "007.svs", "B.svs", "B.ndpi")
     table = write(tmp_path, "patient,label", "A,1", "A-1,0", "7,1", "B,0")
@@ -161,10 +201,12 @@ def test_slides_of_one_patient_never_pass_silently_as_two(tmp_path):
     assert "T1_A, T1_B count as different patients" in cohort.summary()
 
 
-def test_one_kind_of_region(tmp_path):
+def test_regions(tmp_path):
     touch(tmp_path, "a.svs", "a.geojson", "b.svs", "masks/b.png", "drawn/a.xml", "drawn/b.ndpa")
     table = write(tmp_path, "slide,label", "a,1", "b,0")
-    assert "no outline is found for 1 of 2 slides: b (row 3)" in refusal(table)
+    assert "Outlines: 1 of 2 slides have one (not b)" in read_cohort(table).summary()
+    assert read_cohort(table, pen=True).outlines == [None, None]
+    assert "two regions" in refusal(table, pen=True, whole_tissue=True)
     assert "2 of 2" in refusal(table, outline_dir=tmp_path / "masks")
     assert read_cohort(table, whole_tissue=True).outlines == [None, None]
     found = read_cohort(table, outline_dir=tmp_path / "drawn").outlines

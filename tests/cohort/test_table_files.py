@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from braffast.cohort import grids
+from braffast.cohort import table as limits
 from braffast.cohort.read import read_cohort
 from braffast.errors import BraffastError
 from tests.cohort.tables import files, refusal, touch, workbook, write
@@ -45,7 +45,7 @@ def test_every_way_of_saving_gives_the_same_cohort(tmp_path, way):
 
 @given(st.text(st.characters(categories=["L"]), min_size=1, max_size=6))
 def test_utf8_is_never_taken_for_another_encoding(text):
-    assert grids.decode("t.csv", f"a,{text}".encode()) == f"a,{text}"
+    assert limits.decode("t.csv", f"a,{text}".encode()) == f"a,{text}"
 
 
 @pytest.mark.parametrize(
@@ -125,20 +125,20 @@ def test_a_far_cell_is_refused_only_if_it_has_a_value(tmp_path):
 
 
 def test_limits(tmp_path, monkeypatch):
-    assert "past the limit" in refusal(write(tmp_path, "slide,label" + ",x" * grids.MAX_COLUMNS))
-    monkeypatch.setattr(grids, "MAX_ROWS", 10)
+    assert "past the limit" in refusal(write(tmp_path, "slide,label" + ",x" * limits.MAX_COLUMNS))
+    monkeypatch.setattr(limits, "MAX_ROWS", 10)
     assert "past the limit" in refusal(write(tmp_path, "slide,label", *["a,1"] * 10))
     with (tmp_path / "big.csv").open("wb") as file:
-        file.truncate(grids.MAX_BYTES + 1)
+        file.truncate(limits.MAX_BYTES + 1)
     assert "64 MB" in refusal(tmp_path / "big.csv")
-    monkeypatch.setattr(grids, "MAX_UNPACKED_BYTES", 1 << 20)
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 1 << 20)
     with zipfile.ZipFile(tmp_path / "big.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/workbook.xml", " " * (2 << 20))
     assert "1 MB unpacked" in refusal(tmp_path / "big.xlsx")
 
 
 def test_a_long_string_used_in_many_cells_counts_each_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(grids, "MAX_UNPACKED_BYTES", 1 << 20)
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 1 << 20)
     rows = '<row><c t="s"><v>0</v></c></row>' * 40
     with zipfile.ZipFile(tmp_path / "big.xlsx", "w") as archive:
         archive.writestr("xl/workbook.xml", "<workbook/>")

@@ -14,18 +14,18 @@ OUT = Path("out.csv")
 @pytest.fixture
 def scored(work, monkeypatch):
     """Run `predict` into one file, and give the slides that it read."""
-    read, predict = [], Model.predict
+    read, predict = [], Model.predict_source
 
-    def noting(model, slide, *arguments, **options):
-        read.append(slide.as_posix())
-        return predict(model, slide, *arguments, **options)
+    def noting(model, source, *arguments, **options):
+        read.append(source.slide.as_posix())
+        return predict(model, source, *arguments, **options)
 
     def scored(*arguments, status=0):
         read.clear()
         assert braffast("predict", "default.model", *arguments, "-o", OUT).status == status
         return read
 
-    monkeypatch.setattr(Model, "predict", noting)
+    monkeypatch.setattr(Model, "predict_source", noting)
     return scored
 
 
@@ -38,13 +38,13 @@ def test_only_new_slides_are_read(scored):
 
 
 def test_rows_are_on_disk_as_each_is_done(scored, monkeypatch):
-    seen, predict = [], Model.predict
+    seen, predict = [], Model.predict_source
 
     def looking(*arguments, **options):
         seen.append(len(rows_in(OUT)))
         return predict(*arguments, **options)
 
-    monkeypatch.setattr(Model, "predict", looking)
+    monkeypatch.setattr(Model, "predict_source", looking)
     scored(S0, S1, S2)
     assert seen == [0, 1, 2]
 
@@ -116,3 +116,41 @@ def test_two_runs_do_not_share_a_file(scored):
         assert claim(file, OUT)
         assert "another run" in braffast("predict", "default.model", S1, "-o", OUT).error
     assert len(rows_in(OUT)) == 1
+
+
+def test_a_file_of_the_last_release_keeps_its_rows(scored):
+    """Its rows were made elsewhere, so they are not those of these slides."""
+    old = Path(__file__).with_name("scores-0.1.csv")
+    shutil.copy(old, OUT)
+    assert "another model" in braffast("predict", "paper.model", S2, "-o", OUT).error
+    assert OUT.read_bytes() == old.read_bytes()
+    assert scored(S2) == [S2] and scored(S2) == []
+    *kept, new = rows_in(OUT)
+    added = dict.fromkeys(["usable", "target", "positive_class", "threshold_probability"], "")
+    assert kept == [row | added for row in rows_in(old)] and len(kept) == 2
+    assert (new["slide"], new["target"]) == (S2, "label")
+
+
+def test_failures_are_listed_beside_the_results_until_they_are_mended(scored):
+    failed = Path("out.failed.csv")
+    Path(S0).rename("away")
+    Path(S1).write_text("no slide")
+    for _ in range(2):
+        scored(S0, S1, S2, status=1)
+        assert [row["slide"] for row in rows_in(failed)] == [S0, S1]
+    assert "no such file" in rows_in(failed)[0]["error"]
+    Path("away").rename(S0)
+    scored(S0)
+    assert [row["slide"] for row in rows_in(failed)] == [S1]
+    shutil.copy(S0, S1)
+    scored(S1)
+    assert not failed.exists()
+    failed.write_text("my own notes")
+    assert "not a list of failures" in braffast("predict", "default.model", S0, "-o", OUT).error
+
+
+def test_a_page_goes_with_the_row_that_no_longer_holds(scored):
+    scored(S0, S1, "--pages", "pages")
+    Path(S0).write_text("damaged")
+    scored(S0, S1, "--pages", "pages", status=1)
+    assert [path.name for path in Path("pages").iterdir()] == ["s01.tiff.html"]

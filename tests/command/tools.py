@@ -82,6 +82,10 @@ def files_in(folder):
     return {path.relative_to(folder).as_posix() for path in Path(folder).rglob("*")}
 
 
+def entries_in(store):
+    return list(Path(store).glob("*.descriptors"))
+
+
 def litter(folder="."):
     return [path.name for path in Path(folder).rglob(".*")]
 

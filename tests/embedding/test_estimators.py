@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,8 +11,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import estimator_checks
 
 import braffast as bf
-from braffast.learn import svm
-from braffast.learn.estimators import RfeSvm, TwoLevelCodebook
+from braffast.estimators import RfeSvm, SlideClassifier, TwoLevelCodebook
+from braffast.training import svm
 from tests.embedding.conftest import RECIPES
 
 
@@ -35,10 +36,30 @@ def pipeline(name):
     )
 
 
-def test_a_pipeline_scores_as_a_trained_model_does(pipeline, slides, cohort, models, name):
-    pipeline.fit(slides, cohort.labels, svm__groups=cohort.patients)
-    wanted = [models[name].predict(path).score for path in cohort.slides]
-    np.testing.assert_allclose(pipeline.decision_function(slides), wanted, rtol=1e-9)
+def test_the_estimators_score_as_a_trained_model_does(pipeline, slides, cohort, models, name):
+    wanted = [models[name].predict(path) for path in cohort.slides]
+    scores = [each.score for each in wanted]
+    whole = SlideClassifier(RECIPES[name], random_state=3)
+    whole.fit(slides, cohort.labels, groups=cohort.patients)
+    np.testing.assert_allclose(whole.decision_function(slides), scores, rtol=1e-9)
+    np.testing.assert_allclose(whole.predict_proba(slides), [each.probabilities for each in wanted])
+    assert whole.predict(slides).tolist() == [each.positive for each in wanted]
+    if name == "paper":
+        pipeline.fit(slides, cohort.labels, svm__groups=cohort.patients)
+        np.testing.assert_allclose(pipeline.decision_function(slides), scores, rtol=1e-9)
+
+
+def test_of_several_classes_the_called_one_has_the_highest_decision(cohort):
+    slides = [bf.describe_slide(path) for path in cohort.slides]
+    fitted = SlideClassifier().fit(slides, np.arange(len(slides)) % 3)
+    head = replace(fitted.model_.heads[0], class_thresholds=(9.0, -9.0, 9.0))
+    fitted.model_ = replace(fitted.model_, heads=(head,))
+    assert set(fitted.predict(slides)) == set(fitted.decision_function(slides).argmax(1)) == {1}
+
+
+def test_the_defaults_agree():
+    assert bf.Recipe() == bf.load_recipe(TwoLevelCodebook().recipe) == bf.load_recipe("default")
+    assert RfeSvm().get_params() == RfeSvm.from_recipe("default").get_params()
 
 
 def test_clones_and_pickles_score_alike(pipeline, slides, cohort):
@@ -62,13 +83,12 @@ def test_transform_repeats_fit_transform_and_names_its_columns(pipeline, slides,
 
 
 def test_a_grid_search_sets_both_steps(pipeline, slides, cohort):
-    grid = {"codebook__patch_words": np.array([4, 6]), "svm__costs": [np.array([2.0])]}
+    grid = {"codebook__window": np.array([2, 4]), "svm__costs": [np.array([2.0])]}
     search = GridSearchCV(
         pipeline, grid, scoring="roc_auc", cv=StratifiedGroupKFold(2), error_score="raise"
     )
     best = search.fit(slides, cohort.labels, groups=cohort.patients).best_estimator_
-    words = search.best_params_["codebook__patch_words"]
-    assert len(best["codebook"].patch_level_.codebook) == words
+    assert best["codebook"].recipe_.window == search.best_params_["codebook__window"]
     assert best["svm"].C_ == 2
     assert search.best_score_ > 0.8
 

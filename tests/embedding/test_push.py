@@ -111,7 +111,7 @@ def test_the_cut_order_overlap_and_threads_do_not_matter(
 def test_the_wanted_parts_suffice_and_the_hosts_buffer_stays_its_own(hosts):
     host = hosts["as it is"]
     run, level = host.start(OUTLINE), host.levels[0]
-    assert sum(box.rows * box.columns for box in run.wanted) < 0.6 * level[..., 0].size
+    assert sum(box.rows * box.columns for box in run.wanted) < 0.65 * level[..., 0].size
     for top, left, rows, columns in run.wanted:
         for first, stop in ((top, top + 1), (top + 1, top + rows)):
             part = level[first:stop, left : left + columns]

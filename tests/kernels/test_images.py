@@ -152,3 +152,19 @@ def test_shrinking_is_an_area_average_however_it_is_cut(down, across, rows, colu
     part = np.empty_like(whole)[top:, left:]
     kernels.shrink_area(image[origin[0] :, origin[1] :], origin, scale, part, (top, left))
     assert_array_equal(part, whole[top:, left:])
+
+
+def test_each_exported_stain_deconvolves_to_itself():
+    units = kernels.STAINS / np.linalg.norm(kernels.STAINS, axis=1, keepdims=True)
+    pure = np.uint8(np.round(256 * np.exp(-units) - 1))
+    assert_allclose(kernels.deconvolve(pure[None])[:, 0], np.eye(2), atol=0.01)
+
+
+@pytest.mark.parametrize("columns", [2, 7, 40_001])
+def test_halving_rounds_the_mean_of_four_pixels(columns):
+    image = noise(9, columns)[::-1]
+    expected = image[2:8, : columns // 2 * 2].reshape(3, 2, -1, 2, 3).sum(axis=(1, 3)) / 4 + 0.5
+    found = np.zeros((3, columns // 2 + 1, 3), np.uint8)
+    kernels.shrink_area(image[1:], (1, 0), (2, 2), found[:, :-1], (1, 0))
+    assert_array_equal(found[:, :-1], np.floor(expected))
+    assert not found[:, -1].any()

@@ -1,7 +1,6 @@
 """What the whole method must achieve, on synthetic cohorts."""
 
 from copy import copy
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,8 +8,8 @@ from numpy.testing import assert_array_equal
 from sklearn.metrics import brier_score_loss, roc_auc_score
 
 import braffast as bf
-from braffast.learn.estimate import estimate
-from braffast.learn.folds import stratified_folds
+from braffast.evaluation import cross_validation
+from braffast.training.folds import stratified_folds
 from tests.method.synthetic import SMALL_PAPER, mixture, mosaic, overlapping_cohort, write_cohort
 
 BOTH = pytest.mark.parametrize("recipe", ["default", SMALL_PAPER], ids=["default", "paper"])
@@ -71,7 +70,9 @@ def test_random_labels_give_chance(near_copies, recipe):
 
 
 @BOTH
-def test_that_check_fails_if_folds_ignore_patients(near_copies, recipe):
+def test_that_check_fails_if_folds_ignore_patients(near_copies, recipe, monkeypatch):
+    """And if the copies were not known by their looks, which alone keeps them together."""
+    monkeypatch.setattr(cross_validation, "true_patients", lambda cohort: (cohort.names, []))
     assert mean_auc(near_copies, recipe, seeds=1, patients=None) > 0.6
 
 
@@ -94,10 +95,9 @@ def overlapping(tmp_path_factory):
 
 @BOTH
 def test_thresholds_and_probabilities_hold_on_unseen_slides(overlapping, recipe):
-    with estimate(overlapping, recipe, folds=4, sensitivity=0.85) as found:
-        labels = overlapping.labels
-        calls = np.array([each.positive for each in found.predictions])
-        probabilities = [each.probability for each in found.predictions]
+    found, labels = bf.evaluate(overlapping, recipe, 4, sensitivity=0.85), overlapping.labels
+    calls = np.array([each.positive for each in found.predictions])
+    probabilities = found.probabilities
     assert 0.7 < roc_auc_score(labels, probabilities) < 0.98
     assert calls[labels == 1].mean() == pytest.approx(0.85, abs=0.1)
     assert brier_score_loss(labels, probabilities) < labels.var()
@@ -118,10 +118,9 @@ def test_threads_change_no_number(overlapping, recipe):
 
 def test_shuffled_labels_score_worse_than_true_ones(overlapping):
     cohort = overlapping.subset(np.arange(60))
-    with estimate(cohort, folds=3, permutations=4) as found:
-        true = roc_auc_score(cohort.labels, [each.score for each in found.predictions])
-        assert len(found.shuffled) == 4
-        assert max(roc_auc_score(*shuffle) for shuffle in found.shuffled) < true
+    found = bf.evaluate(cohort, folds=3, permutations=4)
+    assert len(found.metrics["permutations"]["aucs"]) == 4
+    assert max(found.metrics["permutations"]["aucs"]) < found.auc
 
 
 def with_sites(cohort, sites, patients=None):
@@ -189,21 +188,20 @@ def test_ids_that_share_a_file_are_one_patient(overlapping, tmp_path):
     found = bf.evaluate(copied, folds=4)
     assert found.metrics["merged_patients"] == [["0", "typo"]]
     assert (found.metrics["patients"], found.folds[-1]) == (20, found.folds[0])
-    assert bf.train(copied).slope == found.model.slope
+    assert bf.train(copied).heads == found.model.heads
 
 
-def test_a_speck_or_a_slide_far_from_all_gets_no_label(arranged):
+def test_far_less_tissue_than_in_training_gets_no_label(arranged):
     model = bf.train(arranged.subset(np.arange(12)))
     with bf.open_slide(arranged.slides[-1], 1.82) as slide:
         pixels = slide.read()
     assert model.predict(pixels, mpp=1.82).label
     assert "too little" in model.predict(pixels[:160, :160], mpp=1.82).reason
-    distant = replace(model, svm=replace(model.svm, support=model.svm.support + 1))
-    assert "far from every" in distant.predict(pixels, mpp=1.82).reason
 
 
 def test_threads_change_no_code_on_large_slides():
     random = np.random.default_rng(0)
-    slides = [bf.describe_slide(mixture(share, random, 46), mpp=1.82) for share in (0.3, 0.7)]
-    one, many = (bf.estimators.TwoLevelCodebook(threads=count) for count in (1, 3))
+    images = [mixture(share, random, 46) for share in (0.3, 0.7)]
+    slides = [bf.describe_slide(image, mpp=1.82, recipe=SMALL_PAPER) for image in images]
+    one, many = (bf.estimators.TwoLevelCodebook(SMALL_PAPER, threads=count) for count in (1, 3))
     assert_array_equal(one.fit_transform(slides, [0, 1]), many.fit_transform(slides, [0, 1]))

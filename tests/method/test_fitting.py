@@ -15,10 +15,11 @@ from sklearn.preprocessing import scale
 from sklearn.svm import SVC
 
 import braffast as bf
-from braffast.learn.calibration import fit_sigmoid, screening_threshold
-from braffast.learn.folds import shuffled_labels, stratified_folds
-from braffast.learn.kmeans import fit_codebook, lloyd
-from braffast.learn.svm import RfeSvm, rank_features
+from braffast.model.target import Target
+from braffast.training.calibration import fit_logistic, screening_threshold
+from braffast.training.folds import strata_of, stratified_folds
+from braffast.training.kmeans import fit_codebook, lloyd
+from braffast.training.svm import RfeSvm, rank_features
 from tests.method.synthetic import SMALL_PAPER, overlapping_cohort
 
 
@@ -57,7 +58,7 @@ def test_ranking_equals_scikit_learn_where_a_tenth_is_one_feature():
 
 def test_the_search_finds_the_best_inner_auc():
     values, labels = table()
-    ours = RfeSvm(feature_counts=()).fit(values, labels)
+    ours = RfeSvm.from_recipe("paper").set_params(feature_counts=()).fit(values, labels)
     grid = {"C": ours.costs, "gamma": np.array(ours.gammas) / values.shape[1]}
     split = PredefinedSplit(stratified_folds(labels, np.arange(len(labels)), 5, 0))
     theirs = GridSearchCV(SVC(class_weight="balanced"), grid, scoring="roc_auc", cv=split).fit(
@@ -76,12 +77,14 @@ def cohort(tmp_path_factory):
 def paper_vector(path, model):
     """Steps 6 and 7 by brute force, on a slide of 2 × 2 whole windows."""
     found = bf.describe_slide(path, mpp=1.82, recipe="paper")
-    codes = cdist(next(found.each_features()), model.patch_level.codebook).argmin(1)
+    codes = cdist(next(found.each_features()), model.codebooks.patch_codebook).argmin(1)
     windows = codes.reshape(2, 3, 2, 3).swapaxes(1, 2).reshape(4, 9)
     frequencies = np.array(
         [np.bincount(window, minlength=16) / 9 for window in windows], np.float32
     )
-    return np.bincount(cdist(frequencies, model.window_level.codebook).argmin(1), minlength=32) / 4
+    return (
+        np.bincount(cdist(frequencies, model.codebooks.window_codebook).argmin(1), minlength=32) / 4
+    )
 
 
 def test_a_saved_model_scores_as_scikit_learn_does(cohort, tmp_path):
@@ -89,44 +92,28 @@ def test_a_saved_model_scores_as_scikit_learn_does(cohort, tmp_path):
     bf.train(cohort.subset(np.arange(21)), recipe).save(tmp_path / "m")
     model = bf.load_model(tmp_path / "m")
     vectors = np.array([paper_vector(path, model) for path in cohort.slides])
-    used = vectors[:, model.svm.selected]
+    used = vectors[:, model.codebooks.svm.selected]
     used = (used - used[:21].mean(0)) / used[:21].std(0)
-    theirs = SVC(C=2, gamma=model.svm.gamma, class_weight="balanced").fit(
+    theirs = SVC(C=2, gamma=model.codebooks.svm.gamma, class_weight="balanced").fit(
         used[:21], cohort.labels[:21]
     )
     scores = [model.predict(path, mpp=1.82).score for path in cohort.slides]
     assert_allclose(scores, theirs.decision_function(used), atol=1e-6)
 
-    for word in model.svm.selected:
+    for word in model.codebooks.svm.selected:
         slope = (
             LogisticRegression(C=1e4, tol=1e-9).fit(vectors[:21, [word]], cohort.labels[:21]).coef_
         )
         assert model.codeword_signs[word] == np.sign(slope.round(4))
-    assert not np.delete(model.codeword_signs, model.svm.selected).any()
-
-
-def test_the_default_scores_as_scikit_learn_does(cohort):
-    slides = [bf.describe_slide(path, mpp=1.82) for path in cohort.slides]
-    vectors = bf.estimators.TwoLevelCodebook().fit(slides, cohort.labels).transform(slides)
-    theirs = SVC(gamma=0.3 / vectors.var(0).sum(), class_weight="balanced").fit(
-        vectors, cohort.labels
-    )
-    model = bf.train(cohort)
-    scores = [model.predict(path, mpp=1.82).score for path in cohort.slides]
-    assert_allclose(scores, theirs.decision_function(vectors), atol=1e-6)
-    assert np.isfinite(model.predict(tissue_patch(cohort), mpp=1.82).score)
-
-
-def tissue_patch(cohort):
-    with bf.open_slide(cohort.slides[0], 1.82) as slide:
-        return slide.read()[:32, :32]
+    assert not np.delete(model.codeword_signs, model.codebooks.svm.selected).any()
 
 
 def test_the_sigmoid_is_platts():
     values, labels = table()
     slope, intercept = _sigmoid_calibration(values[:, -1], labels)
-    assert fit_sigmoid(values[:, -1], labels) == pytest.approx((-slope, -intercept), abs=1e-3)
-    assert fit_sigmoid(-values[:, -1], labels) == (0, np.log(20 / 40))
+    found = fit_logistic(values[:, -1:], labels, 2)
+    assert np.hstack(found) == pytest.approx([-slope, -intercept], abs=1e-3)
+    assert np.hstack(fit_logistic(-values[:, -1:], labels, 2)) == pytest.approx([0, np.log(0.5)])
 
 
 def test_the_threshold_leaves_out_the_share_asked_for():
@@ -156,14 +143,13 @@ def test_folds_keep_patients_whole_and_spread_each_class(counts, folds, seed):
         assert np.ptp(np.bincount(list(members.values()), minlength=folds)) <= 1
 
 
-@given(PATIENTS, st.integers(0, 9))
-def test_a_shuffle_keeps_the_number_of_patients_of_each_kind(counts, seed):
-    labels, patients = slides_of(counts)
-    shuffled = shuffled_labels(labels, patients, np.random.default_rng(seed))
-    before, after = (
-        np.bincount(patients, each) / np.bincount(patients) for each in (labels, shuffled)
-    )
-    assert sorted(before) == sorted(after)
+def test_folds_spread_the_rarest_class_of_several_targets():
+    random = np.random.default_rng(0)
+    truths = [(random.random(200) < share).astype(float) for share in (0.5, 0.08, 0.3, 0.4)]
+    targets = [Target(str(index), "binary", ("no", "yes")) for index in range(4)]
+    fold = stratified_folds(strata_of(targets, truths), np.arange(200), 10, 0)
+    assert np.ptp(np.bincount(fold, truths[1])) <= 1
+    assert np.ptp(np.bincount(fold)) <= 1
 
 
 def test_a_tenth_of_the_features_go_at_each_step():

@@ -8,13 +8,16 @@ from scipy.spatial.distance import pdist
 import braffast as bf
 from braffast.demo.writer import write_ndpi, write_tiff
 from braffast.kernels import texture
-from braffast.model.features import features_in
-from braffast.model.windows import kept_windows
+from braffast.model.codebooks.scorer import kept_windows
 from braffast.slides.view import View
 from tests.method.synthetic import mosaic
 
-PAPER = bf.load_recipe("paper")
+PAPER = bf.load_recipe("paper").changed(quality=False)
 RECIPES = {"wrap": PAPER, "continuous": PAPER.changed(boundary="continuous"), "default": "default"}
+
+
+def rows_of(found):
+    return np.concatenate(list(found.each_features()))
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +36,9 @@ def slides(tmp_path_factory):
 @pytest.mark.parametrize(("name", "mpp"), [("s.ndpi", None), ("s.svs", None), ("s.png", 1.82)])
 def test_a_streamed_slide_equals_its_pixels_in_an_array(slides, name, mpp, recipe, monkeypatch):
     with bf.open_slide(slides / name, mpp) as slide:
-        pixels = slide.read()
+        settings = bf.load_recipe(RECIPES[recipe])
+        view = slide.view(settings.mpp, snap=settings.snap)
+        pixels = view.read(0, 0, view.height, view.width)
     first = bf.describe_slide(slides / name, mpp=mpp, recipe=RECIPES[recipe], threads=1)
     whole = bf.describe(pixels, "continuous" if recipe == "continuous" else "wrap")
     assert 0.3 < len(first.positions) / whole[..., 0].size < 0.7
@@ -43,12 +48,13 @@ def test_a_streamed_slide_equals_its_pixels_in_an_array(slides, name, mpp, recip
 
     for rows, columns, threads in [(32, 4096, 3), (96, 160, 2)]:
         shape = (rows, 4096 if name == "s.png" else columns)
-        monkeypatch.setattr(View, "_cheapest_block", lambda _, shape=shape: shape)
+        monkeypatch.setattr(View, "cheapest_block", lambda *_, shape=shape: shape)
         again = bf.describe_slide(slides / name, mpp=mpp, recipe=RECIPES[recipe], threads=threads)
         assert_array_equal(again.positions, first.positions)
         assert_array_equal(again.descriptors, first.descriptors)
         if recipe == "default":
-            assert_array_equal(again.shifts, first.shifts)
+            assert_array_equal(again.offsets, first.offsets)
+            assert_array_equal(rows_of(again), rows_of(first))
 
 
 @pytest.mark.parametrize("boundary", ["wrap", "continuous"])
@@ -72,30 +78,47 @@ def test_boxes_are_in_full_resolution_pixels(slides):
 
 
 def test_fifty_values_keep_the_distances_of_all_96(slides):
-    descriptors = bf.describe_slide(slides / "s.ndpi", recipe="paper").descriptors[:40]
-    features = features_in(descriptors, PAPER)
+    found = bf.describe_slide(slides / "s.ndpi", recipe="paper")
+    descriptors, features = found.descriptors[:40], rows_of(found)[:40]
     assert features.shape == (40, 50)
     assert_allclose(pdist(features), pdist(descriptors), rtol=1e-5)
 
 
-def test_pooled_values_are_means_and_deviations(slides):
-    found = bf.describe_slide(slides / "s.ndpi")
-    values = found.descriptors[:, 96:].astype(float)
-    assert_allclose(found.pooled, np.r_[values.mean(0), values.std(0)], atol=1.3e-4)
+@pytest.mark.parametrize("window", [3, 4, 8])
+def test_a_window_holds_the_means_of_its_patches_at_two_scales(window):
+    cells = np.random.default_rng(0).integers(0, 3, (11, 13))
+    cells[:5, :3] = -1
+    image = mosaic(cells, 32, np.random.default_rng(0))
+    found = bf.describe_slide(image, mpp=2, recipe=bf.Recipe(window=window))
+    kept = found.layout.kept
+    half = np.rint(image.reshape(176, 2, 208, 2, 3).mean((1, 3)) + 1e-6).astype(np.uint8)
+    whole_cells = np.argwhere(kept[:10, :12].reshape(5, 2, 6, 2).all((1, 3)))
+    expected = []
+    for place in np.unique(2 * whole_cells // window, axis=0):
+        fine = found.positions[(found.positions // window == place).all(1)]
+        coarse = whole_cells[(2 * whole_cells // window == place).all(1)]
+        expected.append(np.r_[texture(image, fine).mean(0), texture(half, coarse).mean(0)])
+    assert not kept.all()
+    assert_allclose(rows_of(found), expected, atol=1e-4)
+
+
+def test_windows_can_be_regrouped_without_the_pixels():
+    image = mosaic(np.random.default_rng(0).integers(0, 3, (16, 8)), 32, np.random.default_rng(0))
+    small, large = (bf.describe_slide(image, mpp=2, recipe=bf.Recipe(window=w)) for w in (4, 8))
+    assert_allclose(rows_of(small.regrouped(8)), rows_of(large), atol=1e-5)
 
 
 def test_a_window_is_kept_from_half_full_and_the_edge_counts_as_outside():
     kept = np.ones((22, 38), bool)  # the last windows have 7 rows or 8 columns
     kept[:15, :15].flat[:112] = False
     kept[:15, 15:30].flat[:113] = False
-    assert kept_windows(kept, PAPER, "s").tolist() == [[True, False, True], [False] * 3]
+    assert kept_windows(kept, PAPER).tolist() == [[True, False, True], [False] * 3]
 
 
-def test_a_small_field_has_a_window_only_under_default():
+def test_a_small_field_has_a_window_only_if_the_recipe_says_so():
     kept = np.ones((1, 1), bool)
-    assert kept_windows(kept, bf.load_recipe("default"), "s").tolist() == [[True]]
-    with pytest.raises(bf.BraffastError, match=r"s: .*'default'"):
-        kept_windows(kept, PAPER, "s")
+    assert kept_windows(kept, PAPER.changed(small_fields=True)).tolist() == [[True]]
+    assert kept_windows(kept, PAPER).tolist() == [[False]]
 
 
 def test_tissue_is_found_on_a_level_that_is_too_rough_to_describe(slides):

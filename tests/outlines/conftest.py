@@ -1,6 +1,6 @@
 import pytest
 
-from braffast.slides.outlines.read import read_outline
+from braffast.regions.outlines.read import read_outline
 from tests.outlines.writers import slide_of
 
 SLIDE = slide_of()

@@ -1,9 +1,13 @@
 """Each vector format, on cases small enough to solve by hand."""
 
+import gzip
+import io
 import json
 import math
 import re
+import zipfile
 
+import numpy as np
 import pytest
 
 from braffast.errors import BraffastError
@@ -56,7 +60,9 @@ def test_windows_encodings_and_line_ends(read, name, encoding):
 
 @every_format
 def test_only_qupath_counts_from_the_scanned_bounds(read, name):
-    found = read(written(name, BOX), slide_of(bounds_origin=(500, 70)))
+    found = read(
+        written(name, BOX), slide_of(bounds_origin=(500, 70), bounds=(500, 70, 3000, 2000))
+    )
     assert found.bounds[:2] == ((600, 270) if name == "geojson" else (100, 200))
 
 
@@ -86,6 +92,7 @@ def test_geojson_in_every_wrapping(read):
     [
         {"classification": {"name": "Tumor", "colorRGB": -3670016}},
         {"classification": {"names": ["Tumor", "Positive"]}},
+        {"classification": {"name": "Invasive", "parentClass": {"name": "Tumor"}}},
         {"classification": "Tumor"},
         {"label": "Tumor"},
         {"name": "Tumor 1"},
@@ -122,6 +129,60 @@ def test_aperio_ellipses_and_rectangles_are_given_by_two_corners(read):
 def test_aperio_region_text_is_a_class_if_it_names_tumour(read):
     regions = w.aperio_region(BOX, text="tumor"), w.aperio_region(square(2000, 0, 9), text="fat")
     assert read(w.aperio(("", *regions))).area == 1_000_000
+
+
+def arcs(count, gap=0.0, radius=1000):
+    """A circle in strokes, out of order and every other one drawn backwards."""
+    lines = []
+    for index in np.random.default_rng(0).permutation(count):
+        angles = np.linspace(index, index + 1 - gap, 50) * 2 * np.pi / count
+        line = 1500 + radius * np.column_stack([np.cos(angles), np.sin(angles)])
+        lines.append(line[:: (-1) ** int(index)].tolist())
+    return lines
+
+
+@pytest.mark.parametrize(("count", "gap"), [(2, 0), (4, 0), (4, 0.04), (9, 0.02)])
+def test_aperio_strokes_whose_ends_meet_are_one_outline(read, count, gap):
+    outer = [w.aperio_region(line) for line in arcs(count, gap)]
+    hole = [w.aperio_region(line, negative=True) for line in arcs(count, gap, 500)]
+    assert read(w.aperio(("", *outer, *hole))).area == pytest.approx(math.pi * 750_000, rel=2e-3)
+
+
+def test_aperio_strokes_may_be_straight_and_need_not_close(read):
+    sides = [w.aperio_region([BOX[i - 1], BOX[i]]) for i in range(4)]
+    assert read(w.aperio(("", *sides))).area == read(w.aperio(("", *sides[1:]))).area == 1e6
+
+
+def test_aperio_shapes_that_only_touch_are_not_joined(read):
+    neighbours = [
+        w.aperio_region(ring) for ring in (BOX, [(90, 1210), (90, 1500), (0, 1500)][::-1])
+    ]
+    assert read(w.aperio(("", *neighbours))).area == 1e6 + 90 * 290 / 2
+    tumour, normal = (w.aperio_region(a, text=t) for a, t in zip(arcs(2), "TN", strict=True))
+    half = pytest.approx(math.pi * 1e6 / 2, rel=2e-3)
+    assert read(w.aperio(("", tumour, normal)), classes="T").area == half
+    assert read(w.aperio(("Tumor", tumour), ("Tumor", normal))).area > 3.1e6
+
+
+def test_halo(read):
+    regions = (
+        w.aperio_region([(100, 200), (1100, 1200)], "Rectangle"),
+        w.aperio_region(square(200, 300, 100), "Polygon", negative=True),
+        w.aperio_region([(2000, 0), (2200, 200)], "Ellipse"),
+        w.aperio_region(square(3000, 0, 500), "Ruler"),
+    )
+    text = w.aperio(("Layer 1", *regions)).replace("<Vertex ", "<V ")
+    assert read(text).area == pytest.approx(990_000 + math.pi * 10_000, abs=5)
+
+
+def test_packed_geojson(read, monkeypatch):
+    text, archive = written("geojson", BOX), io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as packed:
+        packed.writestr("S1.geojson", text)
+    assert read(gzip.compress(text.encode())).area == read(archive.getvalue()).area == 1e6
+    monkeypatch.setattr("braffast.regions.outlines.read.MAX_FILE_BYTES", 1000)
+    with pytest.raises(BraffastError, match="limit of 1,000 bytes"):
+        read(gzip.compress(text.encode() + b" " * 1000))
 
 
 def test_asap_vertices_follow_their_order_and_may_have_decimal_commas(read):
@@ -180,6 +241,8 @@ def test_an_empty_outline_is_an_error(read, text):
 def test_an_outline_is_clipped_to_the_slide_but_may_not_lie_off_it(read, name):
     assert read(written(name, square(-500, -500, 1000))).bounds == (0, 0, 500, 500)
     assert read(written(name, square(-5000, -5000, 100_000))).area == 4000 * 3000
+    with pytest.raises(BraffastError, match="off the slide"):  # drawn at twice the size
+        read(VECTOR_FORMATS[name]([(square(x, 500, 900), "") for x in (900, 5000)], slide_of()))
     for ring in (square(4000, 0, 1000), square(3990, 0, 1000)):
         with pytest.raises(BraffastError, match=r"off the slide.*4000 × 3000"):
             read(written(name, ring))
@@ -189,7 +252,8 @@ def test_an_outline_is_clipped_to_the_slide_but_may_not_lie_off_it(read, name):
     ("content", "cause"),
     [
         ("", "file is empty"),
-        (b"\xac\xed\0\5t\0", "not an outline file"),
+        (b"\xac\xed\0\5t\0", ".qpdata, is not read"),
+        (b"Iout\0", "not an outline file"),
         (written("geojson", BOX)[:-9], "not valid JSON"),
         (written("asap", BOX)[:-9], "not valid XML"),
         ('{"scanner": "S360"}', "not GeoJSON"),
@@ -198,7 +262,8 @@ def test_an_outline_is_clipped_to_the_slide_but_may_not_lie_off_it(read, name):
         (written("geojson", BOX).replace("1100", "NaN"), "not a finite number"),
         (written("aperio", BOX).replace("1100", "1e99"), "not a finite number"),
         (written("aperio", BOX).replace("1100", "11OO"), "'11OO', not a number"),
-        (written("aperio", BOX).replace("Vertex", "V"), "HALO"),
+        ("<session><point>1,1</point></session>", "Sedeen's XML is not read"),
+        (gzip.compress(written("geojson", BOX).encode(), mtime=0)[:-9], "cannot be unpacked"),
         (written("ndpa", BOX).replace("nanometers", "pixels"), "not in nanometers"),
     ],
     ids=lambda value: ascii(value)[:20],

@@ -13,9 +13,9 @@ resource = pytest.importorskip("resource")
 CAPPED = """
 import resource, sys
 from braffast.errors import BraffastError
-from braffast.slides.outlines.read import read_outline
-from types import SimpleNamespace
-slide = SimpleNamespace(name="S", width=4000, height=4000, bounds_origin=(0, 0))
+from braffast.regions.outlines.read import read_outline
+from tests.outlines.writers import slide_of
+slide = slide_of(4000, 4000)
 resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 for path in sys.argv[1:]:

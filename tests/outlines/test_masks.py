@@ -6,7 +6,7 @@ import tifffile
 from PIL import Image
 
 from braffast.errors import BraffastError
-from braffast.slides.outlines import mask as mask_module
+from braffast.regions.outlines import mask as mask_module
 from tests.outlines.writers import mask, slide_of
 
 
@@ -33,6 +33,7 @@ FORMS = {
     "red": mask(RING[..., None] * np.uint8([255, 0, 0])),
     "transparent": mask(np.dstack([np.full_like(RING, 255)] * 3 + [RING * 255])),
     "several strips": mask(ring_mask(50)),
+    "uncompressed colour TIFF": tiff(ring_mask(5)[..., None] * np.uint8([255, 0, 0])),
     "boolean TIFF": tiff(RING > 0),
     "TIFF that shows 0 as white": tiff(RING * 255, photometric="miniswhite"),
     "16-bit TIFF that does": tiff(RING.astype(np.uint16), photometric="miniswhite"),
@@ -96,3 +97,40 @@ def test_a_mask_needs_its_slide_and_may_be_rounded(read):
     assert read(mask(RING), slide_of(4090, 3010)).bounds[2] == pytest.approx(4090 * 0.75)
     with pytest.raises(BraffastError, match="Pass slide="):
         read(mask(RING), None)
+
+
+DISC = (np.hypot(*np.ogrid[-300:300, -400:400]) < 200).astype(np.uint8)
+
+
+@pytest.mark.parametrize("layout", [{}, {"tile": (128, 128)}], ids=["strips", "tiles"])
+@pytest.mark.parametrize(
+    "pixels", [DISC, DISC[..., None] * np.uint8([255, 0, 0])], ids=["1", "red"]
+)
+def test_a_half_copied_uncompressed_mask_is_refused(read, pixels, layout):
+    whole = tiff(pixels, **layout)
+    assert read(whole).area == pytest.approx(25 * DISC.sum())
+    for share in (0.4, 0.6) if layout else (0.3, 0.5, 0.7):
+        with pytest.raises(BraffastError, match="only zeros"):
+            read(whole[: int(share * len(whole))].ljust(len(whole), b"\0"))
+
+
+@pytest.mark.parametrize("layout", [{}, {"tile": (128, 128)}], ids=["strips", "tiles"])
+def test_tumour_that_runs_off_the_bottom_is_not_taken_for_a_cut(read, layout):
+    pixels = np.vstack([0 * DISC[:300], DISC[:300]])
+    assert read(tiff(pixels, **layout)).area == pytest.approx(25 * pixels.sum())
+
+
+def test_a_mask_of_rectangles_that_was_cut_within_a_row_is_refused(read):
+    whole = tiff(ring_mask(20))
+    assert read(whole).area == 1_750_000
+    with pytest.raises(BraffastError, match="only zeros"):
+        read(whole[: -350 * 800 - 400].ljust(len(whole), b"\0"))
+
+
+@pytest.mark.parametrize("top", [0, 5])
+def test_black_tumour_on_white_must_be_chosen_on_a_whole_slide(read, top):
+    pixels, slide = np.full((30, 40), 255, np.uint8), slide_of(40_000, 30_000)
+    pixels[top:15, 10:30] = 0
+    with pytest.raises(BraffastError, match="black may be the tumour"):
+        read(mask(pixels), slide)
+    assert read(mask(pixels), slide, "0").bounds == (10_000, 1000 * top, 30_000, 15_000)

@@ -8,7 +8,7 @@ import pytest
 import shapely
 
 from braffast.errors import BraffastError
-from braffast.slides.outlines.read import read_outline
+from braffast.regions.outlines.read import read_outline
 from tests.outlines.oracles import shoelace, winding
 from tests.outlines.writers import slide_of
 from tests.shared_data import real_file
@@ -102,7 +102,7 @@ def test_asap_groups(name, group, classes):
     ("name", "label"),
     [
         ("holed.geojson", None),
-        ("qupath05.geojson", None),
+        ("qupath05.geojson", "UT"),
         ("annotated_regions_Qupath.geojson", None),
         ("TD_01_verysmall_mIF.geojson", "class_2"),
         ("MultiPolygon.geojson", "C18"),
@@ -115,7 +115,8 @@ def test_qupath_exports(name, label):
     polygons = []
     for feature in features:
         kind, coordinates = feature["geometry"]["type"], feature["geometry"]["coordinates"]
-        if feature["properties"].get("classification", {}).get("name") == label:
+        properties = feature["properties"]
+        if label in (properties.get("classification", {}).get("name"), properties.get("name")):
             polygons += {"Polygon": [coordinates], "MultiPolygon": coordinates}.get(kind, [])
     found = read_outline(outline(f"qupath/{name}"), classes=label)
     assert_encloses(found, [p[0] for p in polygons], [hole for p in polygons for hole in p[1:]])
@@ -130,4 +131,4 @@ def test_ndpa_freehand_lines_on_a_made_up_slide():
         for points in ElementTree.parse(path).iter("pointlist")
     ]
     assert len(rings) == 7
-    assert_encloses(read_outline(path, slide), rings)
+    assert_encloses(read_outline(path, slide, "exclude=reference point"), rings)

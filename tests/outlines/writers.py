@@ -12,6 +12,7 @@ from PIL import Image
 def slide_of(width=4000, height=3000, **extras):
     """The facts about a slide that outlines depend on."""
     facts = {"bounds_origin": (0, 0), "centre_offset_nm": (0, 0), "mpp_yx": (0.5, 0.5)}
+    facts |= {"mpp": 0.5, "bounds": None, "scenes": ()}
     return SimpleNamespace(name="S1.ndpi", path=None, width=width, height=height, **facts | extras)
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from braffast.regions.region import tissue_region
 from braffast.slides.slide import array_slide
-from braffast.slides.tissue import tissue_region
 
 MPP = 1.82
 PINK, GLASS = (220, 140, 190), (243, 243, 243)

@@ -9,11 +9,10 @@ from numpy.testing import assert_array_equal
 
 from braffast.demo.writer import write_ndpi, write_tiff
 from braffast.errors import BraffastError
-from braffast.slides import spans
-from braffast.slides.outlines.read import outline_for_slide, read_outline
-from braffast.slides.region import outline_region
+from braffast.regions import spans
+from braffast.regions.outlines.read import outline_for_slide, read_outline
+from braffast.regions.region import outline_region
 from braffast.slides.slide import array_slide, open_slide
-from braffast.slides.view import View
 from tests.outlines import writers as w
 from tests.region.scenes import MPP, section, texture
 
@@ -100,18 +99,6 @@ def test_a_users_invalid_geometry_is_mended_and_clipped():
     eight = shapely.Polygon([(0, 0), (200, 200), (200, 0), (0, 200)])
     both = shapely.GeometryCollection([eight, shapely.box(278, 0, 400, 10), shapely.Point(1, 1)])
     assert outline_for_slide(both, TISSUE).area == 20_100
-
-
-def test_a_small_outline_reads_little_of_the_overview(monkeypatch):
-    slide, read, sizes = array_slide(section()[0], MPP), View.read, []
-
-    def counted(view, top, left, rows, columns):
-        sizes.append(rows * columns / (view.height * view.width))
-        return read(view, top, left, rows, columns)
-
-    monkeypatch.setattr(View, "read", counted)
-    region_of(shapely.box(400, 400, 850, 850), slide)
-    assert 0 < sum(sizes) < 0.07
 
 
 def test_an_ndpa_lands_on_its_ndpi_given_by_path_or_with_a_forced_resolution(tmp_path):

@@ -10,9 +10,9 @@ from scipy import ndimage
 
 from braffast.demo.writer import write_ndpi, write_tiff
 from braffast.errors import BraffastError
-from braffast.slides.components import Components
+from braffast.regions.components import Components
+from braffast.regions.region import tissue_region
 from braffast.slides.slide import array_slide, open_slide
-from braffast.slides.tissue import tissue_region
 from tests.region.scenes import MPP, PINK, glass, place, section, texture, tissue_of
 from tests.shared_data import real_file
 
@@ -127,6 +127,25 @@ def test_small_holes_are_filled_and_large_ones_are_not():
     assert_array_equal(tissue_of(image), mask)
 
 
+@pytest.mark.parametrize("quality", [True, False])
+def test_version_1_keeps_folds_and_leaves_clefts(quality):
+    image, mask = section()
+    cleft = np.s_[8 * 32 : 20 * 32, 14 * 32 : 16 * 32]
+    septa = np.arange(12 * 32)[:, None, None] % 32 < 8
+    image[cleft] = np.where(septa, image[cleft], glass(12, 2))
+    place(image, 8, 20, glass(12, 2))  # a bare crack
+    place(image, 24, 14, texture(3, 14, (105, 35, 105)))  # a fold
+    mask[8:20, 14:16], mask[8:20, 20:22], mask[24:27, 14:28] = quality, False, not quality
+    slide = array_slide(image, MPP)
+    assert_array_equal(tissue_region(slide, slide.view(MPP), quality=quality).kept, mask)
+
+
+def test_the_rim_of_a_section_is_no_cleft_where_the_image_ends():
+    image, mask = section()
+    image[256:1024, 1024:1032] = texture(24, 1)[:, :8]
+    assert_array_equal(tissue_of(image[:, : 33 * 32]), mask[:, :33])
+
+
 @pytest.mark.parametrize(("covered", "kept"), [(8, False), (24, True)])
 def test_a_patch_is_kept_if_it_is_mostly_tissue(covered, kept):
     image, mask = section()
@@ -148,7 +167,7 @@ def test_a_turned_image_gives_the_turned_mask(turn):
     image = np.where(field > 0, texture(30, 36), glass(30, 36))
     image[field[..., 0] > 0.1] = (200, 40, 60)
     mask = tissue_of(image)
-    assert 0.3 < mask.mean() < 0.8
+    assert 0.3 < mask.mean() < 0.9
     assert_array_equal(tissue_of(turn(image)), turn(mask))
 
 
@@ -213,7 +232,7 @@ def test_a_real_section_matches_a_threshold_at_full_detail():
 @given(st.integers(0, 2**32 - 1), st.integers(1, 40), st.integers(1, 40), st.floats(0, 1))
 def test_components_equal_scipys(seed, rows, columns, share):
     grid = (np.random.default_rng(seed).random((rows, columns)) < share).astype(np.uint8)
-    components = Components(grid, np.arange(256) == 1)
+    components = Components(grid == 1)
     labels = np.zeros(grid.size, int)
     for cells, group in components.cells(components.sizes > 0):
         labels[cells] = group + 1

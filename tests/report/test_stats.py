@@ -1,18 +1,21 @@
-"""Expected values are the paper's, or R's (4.2.2, survival 3.5.3) as printed by expected.R."""
+"""Expected values are the paper's, or R's (4.2.2, survival 3.5.3, pROC 1.18) from expected.R."""
 
 import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from scipy.stats import fisher_exact
+from scipy.stats import fisher_exact, norm
 from sklearn.metrics import roc_auc_score
 
+from braffast import stats
 from braffast.errors import BraffastError
-from braffast.learn import stats
+from tests.report.cases import random_truths
 
 TIME = [2, 3, 3, 3, 5, 5, 6, 8, 8, 8, 9, 12, 12, 15, 0, 1, 1, 2, 2, 3, 3, 5, 5, 5, 8, 9, 12]
 EVENT = [0, 1, 1, 0, 1, 0, 0, 1, 1, 0, 0, 1, 0, 0, 1, 1, 1, 1, 0, 1, 1, 1, 1, 0, 1, 1, 0]
 GROUP = [0] * 14 + [1] * 13
+ROW = np.arange(1, 28)
+FIRST, SECOND = ROW * 7 % 5 + 2 * np.array(GROUP), ROW * 11 % 7 - np.array(TIME) / 3
 
 
 def close(expected):
@@ -120,6 +123,111 @@ def test_the_interval_covers_the_true_auc():
 
 
 @pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, (0.5429184549, 0.08387255049)),
+        ({"strata": ROW % 3}, (0.5133333333, 0.1156043658)),
+        ({"patients": (ROW - 1) // 2}, (0.5429184549, 0.07443541854)),
+    ],
+)
+def test_the_c_index_equals_r(options, expected):
+    found = stats.concordance_estimate(TIME, EVENT, FIRST, **options)
+    assert (found.value, found.standard_error) == close(expected)
+
+
+def test_paired_tests_equal_r():
+    risks = (stats.concordance_estimate(TIME, EVENT, each) for each in (FIRST, SECOND))
+    value, _, p = stats.paired_test(*risks)
+    assert (value, p) == close((-0.1180257511, 0.3213854829))
+    first, second = (stats.auc_estimate(GROUP, each) for each in (FIRST, SECOND))
+    assert (first.value, first.standard_error) == close((0.8021978022, 0.08182372694))
+    _, interval, p = stats.paired_test(first, second)
+    assert (*interval, p) == close((-0.1134165124, 0.4595703586, 0.2363905305))
+    assert stats.paired_test(first, first) == (0, (0, 0), 1)
+
+
+def test_an_adjusted_cox_model_equals_r():
+    found = stats.cox_regression(TIME, EVENT, np.transpose([FIRST, SECOND, GROUP]))
+    assert [(ratio, *interval, p) for ratio, interval, p in found] == [
+        close((0.8021016525, 0.5559764906, 1.157183931, 0.2382932282)),
+        close((1.26361962, 0.9814594795, 1.626898081, 0.06955322135)),
+        close((4.472082015, 1.092808296, 18.30103013, 0.0372138553)),
+    ]
+
+
+@pytest.mark.parametrize("useless", [np.ones(27), 1 - np.array(EVENT)])
+def test_a_column_with_no_finite_ratio_leaves_the_others_theirs(useless):
+    group, other = stats.cox_regression(TIME, EVENT, np.transpose([GROUP, useless]))
+    rest = slice(None) if useless.all() else useless == 0
+    alone = stats.cox(*(np.array(each)[rest] for each in (TIME, EVENT, GROUP)))
+    assert (group.ratio, other) == (pytest.approx(alone.ratio, rel=1e-4), None)
+
+
+def test_correlations_equal_r():
+    found = stats.correlation_estimate(FIRST, TIME)
+    assert (found.value, *found.interval(), found.p()) == close(
+        (-0.08913689411, -0.4537798549, 0.3010754812, 0.6583920422)
+    )
+    found = stats.correlation_estimate(FIRST, TIME, ranked=True)
+    assert (found.value, found.p()) == close((-0.1240637559, 0.5375385856))
+    assert stats.correlation_estimate(FIRST, TIME, strata=ROW % 3).value == close(-0.07945192758)
+
+
+def test_a_correlations_standard_error_is_the_jackknifes():
+    x, noise = np.random.default_rng(0).exponential(size=(2, 400))
+    without = [np.corrcoef(np.delete([x, x + noise], row, 1))[0, 1] for row in range(400)]
+    found = stats.correlation_estimate(x, x + noise)
+    assert found.standard_error == pytest.approx(np.std(without) * 399**0.5, rel=0.05)
+
+
+def test_adjusted_p_values_and_bands_equal_r():
+    assert stats.holm([0.04, 0.001, 0.6, 0.03, 0.03, 0.7]) == close([0.15, 0.006, 1, 0.15, 0.15, 1])
+    assert stats.survival_band(TIME[14:], EVENT[14:])[:, [0, 3, 6]].ravel() == close(
+        [0.7890185759, 0.3026389152, 0.01943593, 1, 0.8908325339, 0.6849998671]
+    )
+    row = np.arange(1, 201)
+    scores = row % 2 + norm.ppf((row * 37 % 101 + 1) / 102)
+    band = stats.roc_band(row % 2, scores, [0.1, 0.3, 0.6], resamples=4000)
+    assert band.ravel() == pytest.approx([0.26, 0.56, 0.81, 0.56, 0.8, 0.96], abs=0.015)
+
+
+def test_the_mean_auc_of_classes_equals_scikit_learn():
+    random = np.random.default_rng(0)
+    classes, scores = random.integers(4, size=60), random.dirichlet([1] * 4, 60)
+    expected = roc_auc_score(classes, scores, multi_class="ovr")
+    assert stats.mean_auc_estimate(classes, scores).value == close(expected)
+
+
+@pytest.mark.parametrize(("positives", "shift"), [(40, 0), (40, 1), (4, 0), (4, 1.5), (15, 3)])
+def test_an_estimates_interval_covers_the_true_auc_even_with_few_cases(positives, shift):
+    random, labels = np.random.default_rng(1), np.arange(80) < positives
+    found = [
+        stats.auc_estimate(labels, shift * labels + random.normal(size=80)) for _ in range(400)
+    ]
+    (low, high), true_auc = (
+        np.transpose([each.interval() for each in found]),
+        norm.cdf(shift / 2**0.5),
+    )
+    assert np.mean((low < true_auc) & (true_auc < high)) > 0.92
+    assert [each.p() < 0.05 for each in found] == ((low > 0.5) | (high < 0.5)).tolist()
+
+
+@pytest.mark.parametrize("kind", stats.MEASURES)
+def test_only_widened_intervals_cover_chance_under_cross_validation(kind):
+    random, covered = np.random.default_rng(0), []
+    other_fold = np.arange(90)[:, None] % 10 != np.arange(90) % 10
+    for features in random.normal(size=(400, 90, 40)):
+        truths = random_truths(kind, np.zeros(90), random)
+        wanted = -np.log(truths[:, :1] + 0.01) if kind == "outcome" else truths[:, None]
+        wanted = wanted == np.arange(3) if kind == "classes" else wanted
+        scores = (features @ features.T * other_fold) @ (wanted - wanted.mean(axis=0))
+        found = stats.measure(kind, truths, scores)
+        covered.append([low < found.chance < high for low, high in map(found.interval, (0, 1))])
+    plain, widened = np.mean(covered, axis=0)
+    assert plain < 0.91 < widened < 0.98
+
+
+@pytest.mark.parametrize(
     ("function", "arguments", "cause"),
     [
         (stats.proportion_interval, (3, 2), "not a proportion"),
@@ -128,6 +236,8 @@ def test_the_interval_covers_the_true_auc():
         (stats.auc, ([0, 1], [0, np.nan]), "none missing"),
         (stats.auc, ([1, 2], [0, 1]), "each 0 or 1"),
         (stats.auc_interval, ([0, 1], [0, 1], ["a"]), "one patient for each"),
+        (stats.concordance, ([1, 2], [0, 1], [0, 1]), "No two cases"),
+        (stats.correlation_estimate, ([1, 2, 3, 4], [0.1] * 4), "nothing to correlate"),
         (stats.association, ([[3, 0], [4, 0]],), "two columns"),
         (stats.association, ([[0.5, 1], [1, 1]],), "whole numbers"),
         (stats.kaplan_meier, ([-1, 2], [1, 1]), "negative"),

@@ -11,7 +11,7 @@ from skimage import color
 import braffast as bf
 from braffast.demo.tissue import compose, textures
 
-MPP = 1.82
+MPP = 2.0
 _H, _E, _DAB = color.rgb_from_hed
 
 
@@ -20,8 +20,8 @@ def _tiles():
     return textures(np.random.default_rng(0))
 
 
-def draw(kind, seed, side=224):
-    """A field of one of the demo's textures, or of a variant named as in "smooth solid"."""
+def draw(kind, seed, side=256):
+    """A field of one of the demo's textures, or of a variant named as in "pale glands"."""
     *variant, name = kind.split()
     image = compose([_tiles()[name]], np.zeros((side, side), int), np.random.default_rng(seed))
     return _VARIANTS[variant[0]](image) if variant else image
@@ -68,7 +68,6 @@ def _bytes(values):
 
 
 _VARIANTS = {
-    "smooth": partial(blur, 2.5),
     "pale": partial(restain, 0.3 * _H, 0.3 * _E),
     "brownish": partial(restain, _H, (_E + _DAB) / 2),
 }
@@ -79,7 +78,7 @@ MILD = {
     "more eosin": partial(restain, 0.7 * _H, 1.3 * _E),
     "redder": partial(turn_hue, 15),
     "bluer": partial(turn_hue, -15),
-    "blurred": partial(blur, 1),
+    "blurred": partial(blur, 0.9),  # a pixel of a scan at 1.8 µm/px
     "compressed": compress,
     "smaller": partial(resize, 0.9),
     "larger": partial(resize, 1.1),

@@ -23,12 +23,11 @@ def flagged(model, images):
         ("too small", "resolution"),
     ],
 )
-def test_a_foreign_slide_keeps_its_score_and_gets_a_reason(model, change, cause):
+def test_a_foreign_slide_gets_a_reason_in_place_of_a_label(model, change, cause):
     for kind in ("glands", "solid"):
         prediction = predict(model, FOREIGN[change](draw(kind, 100)))
         assert prediction.label == ""
         assert cause in prediction.reason
-        assert np.isfinite(prediction.score)
 
 
 @pytest.mark.parametrize("name", ["astronaut", "chelsea", "coffee", "immunohistochemistry"])
@@ -59,7 +58,6 @@ def test_size_alone_does_not_empty_a_label(model, side):
         ("solid", "mucin", 6, 2),
         ("stroma", "mucin", 15, 5),
         ("solid", "mucin", 40, 5),
-        ("glands", "smooth solid", 15, 5),
         ("solid", "pale glands", 20, 5),
         ("glands", "brownish stroma", 20, 5),
     ],

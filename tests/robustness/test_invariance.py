@@ -15,9 +15,9 @@ def test_a_mild_change_keeps_the_label(model, change):
 
 
 @pytest.mark.parametrize("turn", [np.fliplr, np.flipud, np.rot90])
-def test_flips_and_turns_leave_the_pooled_values(turn):
-    image = draw("glands", 100)
-    before, after = (bf.describe_slide(each, mpp=MPP).pooled for each in (image, turn(image)))
+def test_flips_and_turns_leave_a_windows_values(turn):
+    image = draw("glands", 100, 128)
+    before, after = (bf.describe_slide(each, mpp=MPP).sample for each in (image, turn(image)))
     np.testing.assert_allclose(after, before, atol=1e-3)
 
 

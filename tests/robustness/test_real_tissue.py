@@ -17,7 +17,7 @@ def split():
     images = []
     for path, mpp in zip(unseen.slides, unseen.mpps, strict=True):
         with bf.open_slide(path, mpp) as slide:
-            images.append(slide.read())
+            images.append(slide.read(2.0))
     return bf.train(cohort.subset(~test), threads=1), images, unseen.labels
 
 

@@ -14,20 +14,30 @@ from tests.command.tools import ENVIRONMENT, S0, braffast, files_in, linux_only,
 
 distributed = pytest.importorskip("distributed")
 
-from braffast.cohort import cluster as ours  # noqa: E402
+from braffast.batch import cluster as ours  # noqa: E402
 
 pytestmark = [linux_only, pytest.mark.usefixtures("work")]
+PATIENCE = 300  # seconds; a busy machine must not fail a test
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 
 class Cluster:
     def __init__(self, folder):
         self.folder, self.processes = folder, []
+
+    def stop(self):
+        while self.processes:
+            self.processes[-1].kill()
+            self.processes.pop().wait()
+
+    def restart(self):
+        self.stop()
+        (self.folder / "found.json").unlink(missing_ok=True)
         self.scheduler = self.start("scheduler", "--port", "0", "--scheduler-file", "found.json")
         while True:
             assert self.scheduler.poll() is None
             try:
-                self.address = json.loads((folder / "found.json").read_text())["address"]
+                self.address = json.loads((self.folder / "found.json").read_text())["address"]
                 break
             except (OSError, ValueError):
                 time.sleep(0.05)
@@ -41,24 +51,24 @@ class Cluster:
         return process
 
     def keep_workers(self, count):
+        """At least so many; or, for 0, none."""
+        if not (count and self.processes and self.scheduler.poll() is None):
+            self.restart()
         options = ["--nthreads", "1", "--no-nanny", "--local-directory", "."]
         for _ in range(count + 1 - sum(each.poll() is None for each in self.processes)):
             self.start("worker", self.address, *options)
-        with self.client() as client:
-            client.wait_for_workers(count, timeout=120)
-
-    def client(self):
-        return distributed.Client(self.address, set_as_default=False)
+        with distributed.Client(self.address, timeout=PATIENCE, set_as_default=False) as client:
+            if count:
+                client.wait_for_workers(count, timeout=PATIENCE)
 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    """The tests use it in order: with no worker, with two, and as its parts are killed."""
     started = Cluster(tmp_path_factory.mktemp("cluster"))
-    yield started
-    for process in started.processes:
-        process.kill()
-        process.wait()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ours, "CONNECT_SECONDS", PATIENCE)
+        yield started
+    started.stop()
 
 
 def test_no_scheduler_is_explained(monkeypatch):
@@ -72,7 +82,8 @@ def test_no_scheduler_is_explained(monkeypatch):
 
 
 def test_no_worker_is_explained(cluster, monkeypatch):
-    monkeypatch.setattr(ours, "WORKER_SECONDS", 0)
+    cluster.keep_workers(0)
+    monkeypatch.setattr(ours, "WORKER_SECONDS", -1)
     assert "dask worker" in braffast("predict", "default.model", S0, *cluster.option).error
 
 
@@ -101,11 +112,12 @@ def test_a_worker_with_another_version_is_refused(cluster, monkeypatch):
     assert "the same one" in braffast("predict", "default.model", S0, *cluster.option).error
 
 
-def kill_at_first_result(monkeypatch, process):
+def kill_at_first_result(monkeypatch, process, reconnect_seconds=PATIENCE):
     result = ours._result
 
-    def killing(*arguments):
-        found = result(*arguments)
+    def killing(client, future):
+        found = result(client, future)
+        client._timeout = reconnect_seconds
         process.kill()
         process.wait()
         return found
@@ -123,7 +135,6 @@ def test_a_worker_killed_midway_changes_nothing(cluster, monkeypatch):
 
 def test_a_scheduler_killed_midway_is_explained(cluster, monkeypatch):
     cluster.keep_workers(1)
-    monkeypatch.setattr(ours, "CONNECT_SECONDS", 2)
-    kill_at_first_result(monkeypatch, cluster.scheduler)
+    kill_at_first_result(monkeypatch, cluster.scheduler, reconnect_seconds=0.1)
     done = braffast("predict", "default.model", *["slides"] * 5, *cluster.option)
     assert "stopped answering" in done.err and done.status == 1 and done.rows

@@ -20,9 +20,11 @@ pytestmark = [linux_only, pytest.mark.usefixtures("work")]
 # of the modules that write files, which is a random moment that a seed repeats.
 RUNS = """
 import os, resource, sys, threading
-import braffast.learn.train
+from signal import SIGINT, default_int_handler, signal
+import braffast.training.train
 from braffast.cli.main import main
 
+signal(SIGINT, default_int_handler)  # a shell's background job starts with it ignored
 WRITERS = ("files.py", "partials.py", "container.py", "resuming.py", "store.py", "running.py")
 
 def run(arguments, signal=0, line=-1, most_bytes=None):
@@ -69,7 +71,11 @@ def test_after_signals_and_full_disks_every_command_resumes():
         for turn, number in enumerate([signal.SIGKILL] * 5 + [signal.SIGINT, signal.SIGTERM]):
             runs.append((name, f"{name}-{turn}", [int(number), moments.randrange(50, lines)]))
         runs.append((name, f"{name}-full", [0, -1, 700]))
-    calls = [(command(name, folder), *how) for name, folder, how in runs]
+    # With threads, when a signal is handled would depend on timing. A kill may come at any time.
+    calls = [
+        (command(name, folder) + ["--threads=1"] * (how[0] != signal.SIGKILL), *how)
+        for name, folder, how in runs
+    ]
     done = python(f"{RUNS}\nprint(*[run(*call) for call in {calls!r}])")
     assert done.out.split() == (["-9"] * 5 + ["130", "130", "1"]) * 3, done
     assert "Traceback" not in done.err and "cannot write: File too large" in done.err

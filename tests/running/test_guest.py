@@ -1,5 +1,6 @@
 """What predicting, training and evaluating do to the process around them."""
 
+import ast
 import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +10,7 @@ import pytest
 
 import braffast as bf
 from braffast.kernels.threads import ordered_map, stop_if_abandoned
-from tests.command.tools import linux_only, python
+from tests.command.tools import braffast, linux_only, python
 
 pytestmark = pytest.mark.usefixtures("work")
 
@@ -53,6 +54,22 @@ bf.evaluate(cohort, folds=2, threads=2, output="report")
 check("evaluate")
 """
     assert python(script) == (0, "", "")
+
+
+def test_no_thread_parses_python(monkeypatch):
+    """In Python 3.11, two parses at once can raise a SystemError."""
+    parsed, parse = [], ast.parse
+
+    def recording(source, *arguments, **options):
+        if threading.current_thread() is not threading.main_thread():
+            parsed.append(source)
+        return parse(source, *arguments, **options)
+
+    monkeypatch.setattr(ast, "parse", recording)
+    assert braffast("describe", "slides", "--store", "store", "--threads", 2).status == 0
+    assert braffast("predict", "default.model", "slides", "--threads", 2).status == 0
+    bf.evaluate(bf.read_cohort("cohort.csv"), folds=2, threads=2, store="store")
+    assert parsed == []
 
 
 def test_many_threads_get_what_one_gets():
@@ -102,7 +119,7 @@ for _ in range(10):
 
 
 def test_an_error_ends_the_other_threads_and_their_own():
-    running, before = threading.Event(), threading.active_count()
+    running, before = threading.Event(), set(threading.enumerate())
 
     def endless(_):
         while True:
@@ -117,4 +134,4 @@ def test_an_error_ends_the_other_threads_and_their_own():
 
     with pytest.raises(ValueError):
         list(ordered_map(work, itertools.count(), 2))
-    assert threading.active_count() == before
+    assert set(threading.enumerate()) <= before

@@ -55,10 +55,15 @@ def run(tmp_path_factory):
     return run
 
 
-def test_jpeg_slides_load_no_large_library(run):
+def test_only_the_library_that_a_slide_needs_is_loaded(run):
     script = """
-read("a.tif"), read("a.ndpi"), read("a.jpg")
-assert not {"pyvips", "openslide", "PIL", "tifffile"} & set(sys.modules)
+loaded = lambda: {"pyvips", "openslide", "PIL", "tifffile"} & set(sys.modules)
+read("a.tif")
+assert not loaded()
+read("a.ndpi")
+assert loaded() == {"pyvips"}
+read("lzw.tif"), read("a.jpg"), read("a.png")
+assert loaded() == {"pyvips"}
 """
     assert run(script) == (0, "")
 
@@ -110,6 +115,19 @@ in_child(further)
 assert further()
 with in_library():
     in_child(lambda: refused(lambda: read("lzw.tif")) and read("a.tif"))
+"""
+    assert run(script) == (0, "")
+
+
+def test_a_wide_image_streams_in_little_memory_on_many_cores(run):
+    script = """
+import pyvips
+pyvips.Image.black(20_000, 2000, bands=3).pngsave("wide.png", compression=1)
+pyvips.concurrency_set(64)
+before, most = megabytes("VmRSS"), 0
+for strip in open_slide("wide.png", 1.82).strips(rows=32):
+    most = max(most, megabytes("VmRSS") - before)
+assert most < 25, most
 """
     assert run(script) == (0, "")
 

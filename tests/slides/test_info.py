@@ -22,7 +22,7 @@ def test_a_bad_slide_does_not_stop_the_rest(tmp_path, capsys):
     assert "A.svs: this is not a slide" in err
     assert "level 2     32 × 16 px, downsample 16, 4 µm/px" in out
     assert "S1.ndpi.ndpa" in out
-    assert "level 1 shrunk by 1.82: 70 × 35 px at 1.82 µm/px" in out
+    assert "level 1 shrunk by 2: 64 × 32 px at 2 µm/px" in out
 
 
 def test_unknown_given_and_forced_resolutions(tmp_path, capsys):
@@ -30,7 +30,7 @@ def test_unknown_given_and_forced_resolutions(tmp_path, capsys):
     write_tiff(tmp_path / "coarse.tif", PIXELS, 4.0)
     for arguments, status, words in [
         (["none.tif"], 0, "unknown; give it with --mpp"),
-        (["none.tif", "--mpp", 0.455], 0, "level 1 as it is"),
+        (["none.tif", "--mpp", 0.5], 0, "level 1 as it is"),
         (["coarse.tif"], 0, "too coarse"),
         (["coarse.tif", "--mpp", 0.5], 1, "contradicts"),
         (["coarse.tif", "--mpp", 0.5, "--force-mpp"], 0, "0.5 µm/px, from --mpp"),

@@ -158,3 +158,21 @@ def test_random_damage_is_read_or_refused(tmp_path):
         (tmp_path / "case.ndpi").write_bytes(mutated(rng.choice(seeds), rng))
         outcomes.add(read_or_refuse(tmp_path / "case.ndpi"))
     assert outcomes == {"read", "refused"}
+
+
+@pytest.mark.parametrize("subsampling", [0, 2])
+def test_spare_bytes_in_the_last_interval_read_are_damage(tmp_path, subsampling):
+    """libvips alone would stop before it reached them."""
+    stream, tags = page(PIXELS, 20, 16, table=False, subsampling=subsampling)
+    stream = stream.replace(b"\xff\xd0", b"\x55" * 40 + b"\xff\xd0", 1)
+    path = write_pages(tmp_path / "bad.ndpi", [(stream, tags)])
+    with open_slide(path) as slide, pytest.raises(BraffastError, match="damaged"):
+        slide.read(0.5, (0, 0, 8, 8))
+
+
+@pytest.mark.parametrize("interval", [0, 16])
+def test_a_small_level_a_pixel_off_its_tags_has_its_jpegs_size(tmp_path, interval):
+    stream, tags = small = page(PIXELS[::4, ::4], 5, interval)
+    pages = [page(PIXELS, 20, 16), (stream, tags | {Tag.HEIGHT: 49, Tag.WIDTH: 127})]
+    with open_slide(write_pages(tmp_path / "off.ndpi", pages)) as slide:
+        np.testing.assert_array_equal(whole_level(slide, 1), decoded(small))

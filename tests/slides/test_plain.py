@@ -16,8 +16,7 @@ IMAGE = Image.fromarray(PIXELS)
 @pytest.fixture(params=["whole", "streamed"])
 def route(request, monkeypatch):
     if request.param == "streamed":
-        for module in ("formats.plain", "codecs.vips"):
-            monkeypatch.setattr(f"braffast.slides.{module}.SMALL_PIXELS", 0)
+        monkeypatch.setattr("braffast.slides.codecs.vips.SMALL_PIXELS", 0)
         monkeypatch.setattr("braffast.slides.codecs.vips.FETCH_PIXELS", 0)
 
 
@@ -108,7 +107,7 @@ def test_a_file_name_that_is_not_utf8(tmp_path, route):
         (b"slide,label\n" * 20, "not a slide or an image"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
         (b"II*\0" + bytes(100), "holds no image"),
-        (bytes(128) + b"DICM" + bytes(100), "not a slide or an image"),
+        (bytes(128) + b"DICM" + bytes(100), "unfinished copy"),
     ],
 )
 def test_files_that_are_not_images(tmp_path, content, message, capfd):

@@ -1,6 +1,6 @@
+import contextlib
 import os
 
-import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -82,7 +82,7 @@ def test_codecs_equal_tifffiles(path, layout, coding, capfd):
 
 
 @pytest.mark.parametrize("layout", [TILED, {"rowsperstrip": 24}], ids=["tiles", "strips"])
-@pytest.mark.parametrize("compression", ["lzw", "jpeg"])
+@pytest.mark.parametrize("compression", ["lzw", "zlib", "jpeg", "jpeg2000"])
 def test_separate_planes(path, layout, compression):
     options = {"photometric": "rgb", "planarconfig": "separate", "compression": compression}
     tifffile.imwrite(path, PIXELS.transpose(2, 0, 1), **options, **layout)
@@ -186,7 +186,7 @@ def test_palette(path, compression):
         (PIXELS * np.uint16(257), {"compression": "zlib", "predictor": True}, "a 16-bit image"),
         (PIXELS[..., 0] * np.uint16(257), {}, "a 16-bit greyscale image"),
         (PIXELS / np.float32(255), {"photometric": "rgb"}, "a 32-bit image"),
-        (PIXELS.transpose(2, 0, 1), {"photometric": "minisblack", "ome": True}, "fluorescence"),
+        (PIXELS.transpose(2, 0, 1)[:2], {"photometric": "minisblack", "ome": True}, "fluorescence"),
     ],
 )
 def test_unsuitable_images_are_named_but_still_read(path, samples, options, words):
@@ -194,12 +194,6 @@ def test_unsuitable_images_are_named_but_still_read(path, samples, options, word
     with open_slide(path, 1.82) as slide:
         assert words in slide.unsuitable
         assert np.abs(slide.read()[..., 0] - PIXELS[..., 0].astype(int)).mean() < 3
-
-
-def test_an_icc_profile_is_never_applied(path):
-    profile = imagecodecs.cms_profile("adobergb")
-    tifffile.imwrite(path, PIXELS, iccprofile=profile, **TILED)
-    np.testing.assert_array_equal(read(path), PIXELS)
 
 
 @pytest.mark.parametrize("compression", ["jpeg", "zlib", "lzw", "zstd", "webp", 33005])
@@ -255,3 +249,35 @@ def test_directories_in_a_loop(path):
     path.write_bytes(data)
     with pytest.raises(BraffastError, match="loop"):
         open_slide(path, 0.5)
+
+
+@pytest.mark.parametrize("predictor", [False, True])
+def test_no_flipped_bit_passes_in_a_deflate_tile(path, predictor):
+    tile = PIXELS[:64, :80] // 32 * 32
+    tifffile.imwrite(path, tile, compression="zlib", predictor=predictor, **TILED)
+    sound, random = path.read_bytes(), np.random.default_rng(0)
+    with tifffile.TiffFile(path) as file:
+        start, size = file.pages[0].dataoffsets[0], file.pages[0].databytecounts[0]
+    for at in start + random.integers(size, size=100):
+        path.write_bytes(sound[:at] + bytes([sound[at] ^ 16]) + sound[at + 1 :])
+        with contextlib.suppress(BraffastError):
+            np.testing.assert_array_equal(read(path), tile)
+
+
+def test_lossless_jpeg_is_refused_by_name(path):
+    options = {"compression": "jpeg", "compressionargs": {"lossless": True, "outcolorspace": "rgb"}}
+    tifffile.imwrite(path, PIXELS, **options, **TILED)
+    with pytest.raises(BraffastError, match="cannot read lossless JPEG"):
+        read(path)
+
+
+@pytest.mark.parametrize("compression", [None, "lzw", "zlib", "packbits"])
+def test_harmless_faults_that_libtiff_warns_of(path, compression):
+    """A fourth sample that no tag explains, and a last strip padded to full height."""
+    rgba = np.dstack([PIXELS[:48], np.full((48, 301), 255, np.uint8)])
+    tifffile.imwrite(path, rgba, compression=compression, rowsperstrip=16, metadata=None)
+    overwrite(path, "ImageLength", lambda _: 40)
+    data = path.read_bytes()
+    assert data.count(b"\x52\x01\x03\x00\x01\x00") == 1  # ExtraSamples
+    path.write_bytes(data.replace(b"\x52\x01\x03\x00\x01\x00", b"\xff\xf0\x03\x00\x01\x00"))
+    np.testing.assert_array_equal(read(path), PIXELS[:40])

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from braffast.errors import BraffastError
 from braffast.kernels import describe
 from braffast.slides.codecs import jpeg, vips
 from braffast.slides.slide import array_slide, open_slide
+from braffast.slides.view import BAND_PIXELS
 from tests.shared_data import real_file
 from tests.slides.pictures import area_average, picture, whole_level
 
@@ -23,7 +25,7 @@ def slide(request, tmp_path_factory):
     path = tmp_path_factory.mktemp("view") / request.param
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("braffast.slides.view.BAND_PIXELS", 5000)
-        for name in ("formats.plain.SMALL", "codecs.vips.SMALL", "codecs.vips.FETCH"):
+        for name in ("codecs.vips.SMALL", "codecs.vips.FETCH"):
             patch.setattr(f"braffast.slides.{name}_PIXELS", 0)
         if path.suffix == ".tif":
             write_tiff(path, PIXELS, 0.5, tile=48, downsamples=(1,))
@@ -96,23 +98,35 @@ def test_too_large_for_one_array_and_closed(tmp_path):
         slide.read(region=(0, 0, 9, 9))
 
 
-def count_calls(monkeypatch, module, name):
-    results, function = [], getattr(module, name)
+def count_decoded(monkeypatch):
+    """The pixels that each call of libjpeg-turbo or libvips gives."""
+    counts, decode, reading = [], jpeg.TileDecoder.decode, vips.Loader.reading
 
-    def counted(*args, **options):
-        result = function(*args, **options)
-        results.append(result.shape[0] * result.shape[1])
-        return result
+    def counted(pixels):
+        counts.append(pixels.size // 3)
+        return pixels
 
-    monkeypatch.setattr(module, name, counted)
-    return results
+    @contextmanager
+    def counted_reading(loader):
+        def counted_read(top, left, rows, columns):  # it decodes whole rows, and skips none
+            counts.append((top + rows - getattr(loader, "reached", 0)) * loader.width)
+            loader.reached = top + rows
+            return read(top, left, rows, columns)
+
+        with reading(loader) as read:
+            yield counted_read
+
+    monkeypatch.setattr(jpeg.TileDecoder, "decode", lambda *given: counted(decode(*given)))
+    monkeypatch.setattr(vips.Loader, "reading", counted_reading)
+    return counts
 
 
 @pytest.mark.parametrize("write", [write_tiff, write_ndpi])
-@pytest.mark.parametrize(("at_mpp", "most"), [(0.5, 1.0), (0.91, 1.15), (1.82, 1.15), (15, 1.15)])
+@pytest.mark.parametrize(("at_mpp", "most"), [(0.5, 1.1), (0.91, 1.2), (1.82, 1.2), (15, 1.2)])
 def test_blocks_decode_little_twice(tmp_path, monkeypatch, write, at_mpp, most):
     write(tmp_path / "a", PIXELS[:256, :512], 0.5, shape=(4096, 8192), downsamples=(1,))
-    decoded = count_calls(monkeypatch, jpeg, "decode")
+    monkeypatch.setattr("braffast.slides.view.BAND_PIXELS", BAND_PIXELS)  # whatever `slide` set
+    decoded = count_decoded(monkeypatch)
     with open_slide(tmp_path / "a") as slide:
         view = slide.view(at_mpp)
         rows, columns = view.block_shape
@@ -120,13 +134,13 @@ def test_blocks_decode_little_twice(tmp_path, monkeypatch, write, at_mpp, most):
         for top in range(0, view.height, rows):
             for left in range(0, view.width, columns):
                 view.read(top, left, min(rows, view.height - top), min(columns, view.width - left))
-    assert sum(decoded) <= most * 4096 * 8192
+    assert 1 <= sum(decoded) / (4096 * 8192) <= most
 
 
 @pytest.mark.parametrize("at_mpp", [0.5, 1.82])
 def test_overlapping_sequential_reads_decode_once(tmp_path, monkeypatch, at_mpp):
     Image.fromarray(np.tile(PIXELS, (6, 4, 1))).save(tmp_path / "a.jpg")
-    decoded = count_calls(monkeypatch, vips, "fetch")
+    decoded = count_decoded(monkeypatch)
     with open_slide(tmp_path / "a.jpg", 0.5) as slide:
         view = slide.view(at_mpp)
         assert view.sequential

@@ -3,19 +3,22 @@
 import json
 import math
 import os
+import shutil
 import struct
 import zlib
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import braffast as bf
-from braffast.cohort.store import ENTRY, StoredSlide
-from braffast.model.container import write_container
+from braffast.batch.running import stored_slide
+from braffast.batch.store import ENTRY, StoredSlide, prepare_store
+from braffast.container import write_container
 from braffast.model.file import MODEL
-from braffast.model.source import SlideSource
-from tests.command.tools import S0, braffast
+from braffast.regions.choice import SlideSource
+from tests.command.tools import FIXTURES, S0
 
 ODD = [None, True, -1, 0, 2**70, -1e9, 1e308, math.nan, "x", "|O", [], [-1], [2**40, 2**40], {}]
 pytestmark = pytest.mark.filterwarnings("error")
@@ -24,18 +27,21 @@ pytestmark = pytest.mark.filterwarnings("error")
 class Subject:
     """A file, and a way to use all of it."""
 
-    def __init__(self, kind, name):
-        self.kind, self.model = kind, bf.load_model(f"{name}.model")
-        recipe = "default" if name == "default" else "small-paper.toml"
-        entry = braffast("describe", S0, "--store", "store", "--recipe", recipe).rows[0]["entry"]
-        self.entry = Path("store", entry)
-        self.path = Path(f"{name}.model") if kind is MODEL else self.entry
+    def __init__(self, kind, version, name):
+        self.path = Path(
+            shutil.copy(FIXTURES.with_name(version) / f"{name}.model", "subject.model")
+        )
+        self.kind, self.model = kind, bf.load_model(self.path)
+        store = prepare_store(shutil.copytree(FIXTURES.with_name(version) / "store", "store"))
+        self.entry = stored_slide(SlideSource(S0), self.model.recipe, store, 1).path
+        if kind is ENTRY:
+            self.path = self.entry
         self.data, self.stored = self.path.read_bytes(), self._stored()
         length = struct.unpack("<I", self.data[-8:-4])[0]
         self.body, self.text = self.data[: -8 - length], self.data[-8 - length : -8]
 
     def _stored(self):
-        return StoredSlide(self.entry, SlideSource(S0), self.model.recipe)
+        return StoredSlide(self.entry, SlideSource(S0), self.model.recipe.extraction)
 
     def use(self):
         if self.kind is MODEL:
@@ -57,10 +63,12 @@ class Subject:
         assert str(caught.value).startswith(str(self.path)) and len(str(caught.value)) < 400
 
 
-@pytest.fixture(params=["model default", "model paper", "entry default", "entry paper"])
+@pytest.fixture(
+    params=product([MODEL, ENTRY], ["v1", "v2"], ["default", "paper"]),
+    ids=lambda each: f"{each[0].noun} {each[1]} {each[2]}",
+)
 def subject(request, work):
-    kind, name = request.param.split()
-    return Subject(MODEL if kind == "model" else ENTRY, name)
+    return Subject(*request.param)
 
 
 def places(size):
@@ -120,11 +128,11 @@ def refused_or_finite(subject):
         found = subject.use()
     except bf.BraffastError:
         return True
-    return math.isfinite(found.score) and 0 <= found.probability <= 1
+    return not found.label or (math.isfinite(found.score) and 0 <= found.probability <= 1)
 
 
 def test_odd_contents_under_a_right_checksum_never_crash(subject):
-    contents, step = json.loads(subject.text), 1 if len(subject.data) < 10**5 else 5
+    contents, step = json.loads(subject.text), 1 if len(subject.data) < 5000 else 7
     for turn, _ in enumerate(each_change(contents)):
         if turn % step == 0:
             subject.seal(subject.body, json.dumps(contents).encode())
@@ -133,8 +141,11 @@ def test_odd_contents_under_a_right_checksum_never_crash(subject):
 
 @pytest.mark.parametrize("value", [math.nan, math.inf, 3e38])
 def test_numbers_that_are_out_of_all_range_are_refused(subject, value):
-    for array in json.loads(subject.text)["arrays"].values():
-        if array["dtype"][1] == "f":
+    arrays = json.loads(subject.text)["arrays"]
+    # Version 1 entries hold two arrays that are no longer read.
+    unused = [arrays[name]["offset"] for name in ("pooled", "shifts") if name in arrays]
+    for array in arrays.values():
+        if array["dtype"][1] == "f" and array["offset"] not in unused:
             number, body = np.array(value, array["dtype"]).tobytes(), bytearray(subject.body)
             body[array["offset"] : array["offset"] + len(number)] = number
             subject.seal(bytes(body), subject.text)

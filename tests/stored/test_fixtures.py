@@ -1,18 +1,20 @@
 """Files of every format version keep opening, with the results that they gave."""
 
 import json
+import os
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import braffast as bf
-from braffast.cohort.store import ENTRY, StoredSlide
+from braffast.batch.store import ENTRY
 from braffast.model.file import MODEL
-from braffast.model.source import SlideSource
 from tests.command.tools import FIXTURES, braffast, files_in
 
 VERSIONS = sorted(FIXTURES.parent.glob("v*"))
+SLIDES = sorted((FIXTURES / "slides").iterdir())
 pytestmark = pytest.mark.parametrize("name", ["default", "paper"])
 each_version = pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
 
@@ -25,22 +27,24 @@ def check(folder, name, slide, found):
 
 
 @each_version
-def test_a_model_gives_its_scores(folder, name):
-    model = bf.load_model(folder / f"{name}.model")
-    for slide in (folder / "slides").iterdir():
-        check(folder, name, slide.name, model.predict(slide))
+def test_a_model_gives_its_scores_and_so_does_its_copy_in_todays_format(folder, name, tmp_path):
+    bf.load_model(folder / f"{name}.model").save(tmp_path / "again")
+    for path in (folder / f"{name}.model", tmp_path / "again"):
+        model = bf.load_model(path)
+        for slide in SLIDES:
+            check(folder, name, slide.name, model.predict(slide))
 
 
 @each_version
 def test_a_store_is_found_again_and_gives_the_same_scores(folder, name, tmp_path):
-    store, model = shutil.copytree(folder / "store", tmp_path / "s"), folder / f"{name}.model"
-    recipe = "default" if name == "default" else folder / "small-paper.toml"
-    slides = sorted((folder / "slides").iterdir())[:2]
-    done = braffast("describe", *slides, "--store", store, "--recipe", recipe)
+    store = shutil.copytree(folder / "store", tmp_path / "s")
+    done = braffast("predict", folder / f"{name}.model", *SLIDES[:2], "--store", store)
     assert files_in(store) == files_in(folder / "store")
-    for slide, row in zip(slides, done.rows, strict=True):
-        stored = StoredSlide(store / row["entry"], SlideSource(slide), bf.load_recipe(recipe))
-        check(folder, name, slide.name, bf.load_model(model).predict_stored(stored))
+    for entry in store.iterdir():
+        assert entry.read_bytes() == (folder / "store" / entry.name).read_bytes()
+    for slide, row in zip(SLIDES[:2], done.rows, strict=True):
+        numbers = {key: float(row[key]) for key in ("score", "probability")}
+        check(folder, name, slide.name, SimpleNamespace(label=row["label"], **numbers))
 
 
 def test_todays_format_has_a_fixture_that_is_written_back_unchanged(name, tmp_path):
@@ -49,6 +53,21 @@ def test_todays_format_has_a_fixture_that_is_written_back_unchanged(name, tmp_pa
     assert (tmp_path / "again").read_bytes() == (VERSIONS[-1] / f"{name}.model").read_bytes()
 
 
-def test_a_model_names_no_patient_or_slide(name):
-    data = (FIXTURES / f"{name}.model").read_bytes()
+@each_version
+def test_a_model_names_no_patient_or_slide(folder, name):
+    data = (folder / f"{name}.model").read_bytes()
     assert not any(text in data for text in (b"synthetic-0", b"s00.tiff", b"slides/", b"fixtures"))
+
+
+@each_version
+def test_saving_moves_the_patients_digests_to_a_private_file(folder, name, tmp_path):
+    model, path = bf.load_model(folder / f"{name}.model"), tmp_path / "shared.model"
+    ids = ["synthetic-03", "somebody else"]
+    model.save(path)
+    assert bf.load_model(path).origin.seen(patients=ids).tolist() == [True, False]
+    assert len(model.origin.patients) == len(SLIDES)
+    assert not any(digest.tobytes() in path.read_bytes() for digest in model.origin.patients)
+    private = tmp_path / "shared.model.private"
+    assert os.name != "posix" or private.stat().st_mode & 0o077 == 0
+    private.unlink()
+    assert not bf.load_model(path).origin.seen(patients=ids).any()

@@ -10,7 +10,7 @@ def load(tmp_path, text, encoding="utf-8"):
 
 def test_a_file_changes_only_what_it_names(tmp_path):
     found = load(tmp_path, 'base = "Paper"\r\nwindow = 8.0 # µ\r\ncosts = 2\r\n', "utf-8-sig")
-    assert found == bf.Recipe(name="r.toml", window=8, window_stride=8, costs=(2.0,))
+    assert found == bf.load_recipe("paper").changed(name="r.toml", window=8, costs=(2.0,))
     assert load(tmp_path, "mpp = 1") == bf.load_recipe("default").changed(name="r.toml", mpp=1)
 
 
@@ -25,7 +25,8 @@ def test_a_file_changes_only_what_it_names(tmp_path):
         ("window = true", "whole number"),
         ('window = "3"', "whole number"),
         ("window = 1" + "0" * 400, "whole number"),
-        ("window_stride = 200", "at most window"),
+        ('base = "paper"\nwindow_stride = 200', "at most window"),
+        ('descriptor = "gabor"', "unless base = 'paper'"),
         ("mpp = nan", "from 0.1 to 20"),
         ("mpp = 1,82", "TOML"),
         ("costs = []", "a list of 1"),

@@ -8,11 +8,21 @@ import pytest
 from PIL import Image
 
 import braffast as bf
-from braffast.cohort import fingerprint, running
-from braffast.cohort.store import Entry, StoredSlide
-from braffast.model.features import features_in
-from braffast.model.source import SlideSource
-from tests.command.tools import COMMAND, ENVIRONMENT, S0, S1, braffast, files_in, write_outline
+from braffast.batch import copies, fingerprint, running
+from braffast.batch.store import StoredSlide, StoreEntry
+from braffast.batch.workers import Workers
+from braffast.regions.choice import SlideSource
+from tests.cohort.test_copies import core
+from tests.command.tools import (
+    COMMAND,
+    ENVIRONMENT,
+    S0,
+    S1,
+    braffast,
+    entries_in,
+    files_in,
+    write_outline,
+)
 
 pytestmark = pytest.mark.usefixtures("work")
 
@@ -23,9 +33,9 @@ def entry(slide, *options):
 
 @pytest.mark.parametrize("name", ["default", "paper"])
 def test_an_entry_holds_what_describe_slide_gives(name):
-    recipe = bf.load_recipe(name)
+    recipe = bf.load_recipe(name).extraction
     stored = StoredSlide(Path("store", entry(S0, "--recipe", name)), SlideSource(S0), recipe)
-    expected = features_in(bf.describe_slide(S0, recipe=name).descriptors, recipe)
+    expected = np.concatenate(list(bf.describe_slide(S0, recipe=name).each_features()))
     np.testing.assert_array_equal(np.concatenate(list(stored.each_features())), expected)
 
 
@@ -42,12 +52,12 @@ def test_every_change_that_matters_gives_another_entry():
         Image.fromarray(bf.open_slide(slide).read()).save("a.bmp")
         os.utime("a.bmp", (0, 0))
         names += [entry("a.bmp", "--mpp", "1.82"), entry("a.bmp", "--mpp", "1.0")]
-    assert len(set(names)) == len(names) == len(files_in("store"))
+    assert len(set(names)) == len(names) == len(entries_in("store"))
 
 
 def test_a_copy_and_other_learning_settings_share_the_entry():
     shutil.copy(S0, "copy.tiff")
-    Path("r.toml").write_text("window = 2\npatch_words = 4")
+    Path("r.toml").write_text("penalty = 2\nwindow_words = 4")
     assert entry(S0) == entry("copy.tiff") == entry(S0, "--recipe", "r.toml", "--mpp", "1.82")
 
 
@@ -65,16 +75,29 @@ def test_a_large_file_is_known_by_samples_and_its_time(monkeypatch):
 def test_a_slide_that_changes_midway_is_not_stored(monkeypatch):
     monkeypatch.setattr(running, "require_space", lambda *_: shutil.copy(S1, S0))
     assert "changed" in braffast("describe", S0, "--store", "store").error
-    assert not files_in("store")
+    assert not entries_in("store")
 
 
 def test_train_and_evaluate_describe_nothing_again(monkeypatch):
     assert braffast("train", "cohort.csv", "-o", "fresh.model").status == 0
     assert braffast("describe", "slides", "--store", "store").status == 0
-    monkeypatch.setattr(Entry, "write", None)
+    monkeypatch.setattr(StoreEntry, "write", None)
+    monkeypatch.setattr(copies, "look_at", None)
     assert braffast("train", "cohort.csv", "-o", "reused.model", "--store", "store").status == 0
     assert Path("fresh.model").read_bytes() == Path("reused.model").read_bytes()
     assert bf.evaluate(bf.read_cohort("cohort.csv"), folds=2, store="store").auc > 0.5
+
+
+def test_a_look_that_is_damaged_or_stale_is_taken_again():
+    def signatures(store):
+        return copies.screened(bf.read_cohort("cohort.csv"), Workers(1), store).signatures.tolist()
+
+    before = signatures("store")
+    for path in sorted(Path("store").iterdir())[::2]:
+        path.write_bytes(path.read_bytes().replace(b"false", b" true"))
+    assert signatures("store") == before == signatures(None)
+    Image.fromarray(core(0)).save(S0)
+    assert signatures("store") == signatures(None) != before
 
 
 def test_a_damaged_entry_is_named_and_deleting_it_helps():

@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 
 from braffast.slides.codecs.pixels import to_rgb
+from braffast.slides.file import CONVERT, UnreadableError, unsupported
 from braffast.slides.fork_guard import in_library
-from braffast.slides.level import Pixels, Shape
-from braffast.slides.source import CONVERT, UnreadableError
+from braffast.slides.level import Pixels, Size
+from braffast.slides.tiff.build import Tags, pack_column
 
 Handle = Any  # openslide.OpenSlide
 CACHE_BYTES = 8 * 2**20
+MAX_TILE_SIDE = 32_767  # of the Cairo surfaces that OpenSlide paints with
 
 
 @contextmanager
@@ -43,15 +45,19 @@ def open_handle(path: Path, cache_bytes: int = CACHE_BYTES) -> Handle:
         return handle
 
 
-def read_region(handle: Handle, level: int, origin: tuple[int, int], shape: Shape) -> Pixels:
+def read_region(handle: Handle, level: int, origin: tuple[int, int], shape: Size) -> Pixels:
     """Read `shape` pixels of a level from `origin` (top, left) in full-resolution pixels."""
     with library():
         return to_rgb(np.asarray(handle.read_region(origin[::-1], level, shape[::-1])))
 
 
-def decode_tiff(data: bytes) -> Pixels:
+def decode_tiles(tags: Tags, pieces: list[bytes], shape: Size) -> list[Pixels]:
+    """Decode tiles in a codec that libvips lacks, as a small TIFF of their own."""
+    if max(shape) > MAX_TILE_SIDE:
+        raise unsupported(f"JPEG 2000 or Zstandard strips that are {shape[1]:,} px wide")
+    data = pack_column(tags, pieces, shape, tiled=True)
     with _as_file(data) as path, open_handle(path, cache_bytes=0) as handle:
-        return read_region(handle, 0, (0, 0), handle.dimensions[::-1])
+        return [read_region(handle, 0, (i * shape[0], 0), shape) for i in range(len(pieces))]
 
 
 @contextmanager

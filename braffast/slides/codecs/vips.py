@@ -1,35 +1,35 @@
-"""Decoding through libvips, without touching its process-wide settings.
+"""Decoding through libvips, which leaves its process-wide settings as they were.
 
-Only loaders are called, and pixels are fetched on the caller's thread. libvips' thread pool,
-which hangs in a forked child, is therefore never used.
+Pixels are fetched on the caller's thread. libvips' thread pool, which hangs in a forked child,
+is therefore never used.
 """
 
-import ctypes
 import os
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from braffast.slides.codecs.pixels import to_rgb
+from braffast.slides.file import UnreadableError, damaged, unsupported
 from braffast.slides.fork_guard import in_library
 from braffast.slides.level import SMALL_PIXELS, Level, Pixels, paste
-from braffast.slides.source import UnreadableError, damaged, unsupported
 
-Image = Any  # pyvips.Image; the library has no type information
-Loader = Callable[[], Image]
-
+# A block is as wide as the image, and would pass 200 MB beyond this.
 MAX_STREAMED_WIDTH = 500_000
-FETCH_PIXELS = 2**18
+FETCH_PIXELS = 2**19
 # Loaders decode this many rows, or a divisor of it, at a time.
 LOADER_ROWS = 16
+# libvips frees a joined image's buffers once a read is more than this far below it.
+ROWS_PAST_THE_END = 1024
 SAMPLE_TYPES = {"uchar": "u1", "char": "i1", "ushort": "u2", "short": "i2", "uint": "u4"}
 SAMPLE_TYPES |= {"int": "i4", "float": "f4", "double": "f8"}
+
+_cache_lock = threading.Lock()
 
 
 @contextmanager
@@ -38,67 +38,76 @@ def libvips() -> Iterator[Any]:
     with in_library():
         import pyvips
 
-        # The error buffer is shared, and may still hold an earlier file's message.
-        pyvips.vips_lib.vips_error_clear()
         try:
             yield pyvips
         except (pyvips.Error, UnicodeDecodeError) as error:
+            # The error buffer is shared, and may begin with an earlier file's message.
             lines = getattr(error, "detail", "").strip().splitlines()
-            raise damaged(lines[0].strip() if lines else "it cannot be decoded") from None
-
-
-def load(kind: str, data: Path | bytes, **options: object) -> Image:
-    """Read a header. Loading from a source is never served from libvips' cache."""
-    with libvips() as pyvips:
-        if isinstance(data, Path):
-            source = pyvips.Source.new_from_file(os.fsencode(data))
-        else:
-            source = pyvips.Source.new_from_memory(data)
-        # A JPEG warning means damage; a TIFF or PNG warning can be a mere unknown tag.
-        strictness = "warning" if kind == "jpeg" else "error"
-        image = pyvips.Operation.call(
-            f"{kind}load_source", source, access="sequential", fail_on=strictness, **options
-        )
-        image._references.append(source)  # keeps `data` alive, as pyvips' own loaders do
-        return image
-
-
-def fetch(image: Image, top: int, rows: int) -> Pixels:
-    with libvips() as pyvips:
-        if image.format not in SAMPLE_TYPES:
-            raise unsupported(f"samples of type {image.format}")
-        try:
-            data = pyvips.Region.new(image).fetch(0, top, image.width, rows)
+            raise damaged(lines[-1].strip() if lines else "it cannot be decoded") from None
         finally:
-            # Frees the loader's spare rows and closes its file; libvips' cache would keep both.
-            if minimise := _minimise_all():
-                minimise(ctypes.c_void_p(int(pyvips.ffi.cast("size_t", image.pointer))))
-        samples = np.frombuffer(data, SAMPLE_TYPES[image.format]).reshape(rows, image.width, -1)
-        return to_rgb(samples, cmyk=image.interpretation == "cmyk")
+            # The operation cache would keep the rows of each loader, up to 100 MB in all.
+            with _cache_lock:
+                limit = pyvips.cache_get_max()
+                pyvips.cache_set_max(0)
+                pyvips.cache_set_max(limit)
 
 
-@cache
-def _minimise_all() -> Any:
-    """libvips calls this public function only after using its pool, and pyvips lacks it."""
-    import pyvips
+class Loader:
+    """An image whose header is read, and whose rows can be fetched from top to bottom."""
 
-    name = sys.modules["_libvips"].__file__ if pyvips.API_mode else pyvips.library_name("vips", 42)
-    return getattr(ctypes.CDLL(name), "vips_image_minimise_all", None)
+    def __init__(self, kind: str, data: Path | bytes | bytearray, **options: object) -> None:
+        # In a whole TIFF or PNG file, a warning can be a mere unknown tag.
+        strictness = "error" if isinstance(data, Path) and kind != "jpeg" else "warning"
+        with libvips() as pyvips:
+            # A loader of a source is never served from the cache. It does not own the bytes.
+            if isinstance(data, Path):
+                self._source = pyvips.Source.new_from_file(os.fsencode(data))
+            else:
+                self._source = pyvips.Source.new_from_memory(data)
+            self.image = pyvips.Operation.call(
+                f"{kind}load_source",
+                self._source,
+                access="sequential",
+                fail_on=strictness,
+                **options,
+            )
+            self.height, self.width = self.image.height, self.image.width
+            self._bands = self.image.bands
+            self._format, self.cmyk = self.image.format, self.image.interpretation == "cmyk"
+        if self._format not in SAMPLE_TYPES:
+            raise unsupported(f"samples of type {self._format}")
 
+    @contextmanager
+    def reading(self) -> Iterator[Callable[[int, int, int, int], NDArray[Any]]]:
+        """Give a function of (top, left, rows, columns) that fetches those samples."""
+        with libvips() as pyvips:
+            # A region reuses its buffers, but belongs to one thread.
+            region, dtype = pyvips.Region.new(self.image), np.dtype(SAMPLE_TYPES[self._format])
+            yield lambda top, left, rows, columns: np.ndarray(
+                (rows, columns, self._bands), dtype, region.fetch(left, top, columns, rows)
+            )
 
-def decode_tiff(data: bytes) -> Pixels:
-    image = load("tiff", data)
-    return fetch(image, 0, image.height)
+    def rest(self) -> None:
+        """Free the rows that the loader keeps, 64 for each core, and close its file until needed.
+
+        libvips does so after a run of its thread pool, or after a read far below the image.
+        """
+        with libvips() as pyvips:
+            # Parts of one size need no background colour, which the pool would be used to make.
+            black = pyvips.Image.black(self.width, self.height)
+            below = [black] * (2 + ROWS_PAST_THE_END // self.height)
+            column = pyvips.Image.arrayjoin([self.image, *below], across=1)
+            pyvips.Region.new(column).fetch(0, column.height - 1, 1, 1)
 
 
 class StreamedLevel(Level):
     """An image that decodes only from the top. A read above the last one starts it again."""
 
-    def __init__(self, height: int, width: int, loader: Loader) -> None:
+    def __init__(self, height: int, width: int, load: Callable[[], Loader]) -> None:
         super().__init__(height, width)
         if width > MAX_STREAMED_WIDTH:
             raise unsupported(f"an image without tiles that is over {MAX_STREAMED_WIDTH:,} px wide")
-        self._loader = loader
+        self._load = load
         self.sequential = height * width > SMALL_PIXELS
         self._step = (
             max(FETCH_PIXELS // width // LOADER_ROWS, 1) * LOADER_ROWS
@@ -110,7 +119,7 @@ class StreamedLevel(Level):
         self._rewind()
 
     def _rewind(self) -> None:
-        self._image: Image = None
+        self._loader: Loader | None = None
         self._top, self._rows = 0, np.empty((0, self.width, 3), np.uint8)
 
     def fill(self, out: Pixels, top: int, left: int) -> None:
@@ -129,15 +138,17 @@ class StreamedLevel(Level):
                 raise
 
     def _advance(self) -> None:
-        if self._image is None:
-            self._image = self._loader()
-            if (self._image.height, self._image.width) != (self.height, self.width):
-                raise damaged("its size is not the one stated when it was opened")
+        loader = self._loader or self._load()
+        if (loader.height, loader.width) != (self.height, self.width):
+            raise damaged("its size is not the one stated when it was opened")
         top = self._top + len(self._rows)
-        rows = min(self._step, self.height - top)
-        self._top, self._rows = top, fetch(self._image, top, rows)
-        if top + rows == self.height:
-            self._image = None
+        stop = min(top + self._step, self.height)
+        with loader.reading() as read:
+            samples = read(top, 0, stop - top, self.width)
+        self._top, self._rows = top, to_rgb(samples, loader.cmyk)
+        self._loader = loader if stop < self.height else None
+        if self._loader:
+            loader.rest()
 
     def close(self) -> None:
         self._closed = True

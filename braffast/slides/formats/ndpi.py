@@ -5,13 +5,15 @@ import math
 from braffast.slides.codecs import jpeg
 from braffast.slides.codecs.pixels import not_brightfield
 from braffast.slides.codecs.restarts import RestartLevel, Starts, interval_shape
+from braffast.slides.file import damaged
 from braffast.slides.formats.plain import jpeg_level
 from braffast.slides.level import Level, Pyramid, stack_levels
-from braffast.slides.source import damaged
 from braffast.slides.tiff.coding import JPEG, unsupported_codec
 from braffast.slides.tiff.directory import Directory, Tag
 
 HEADER_BYTES = 2**16
+# Scanners round a small level's size one way in its tags, and the other in its JPEG.
+SIZE_SLACK = 1
 
 
 def read(directories: list[Directory]) -> Pyramid:
@@ -50,18 +52,18 @@ def _level(page: Directory) -> Level:
     start, size = page.integer(Tag.STRIP_OFFSETS), page.integer(Tag.STRIP_BYTES)
     extent = range(start, start + size)
     header = jpeg.parse_header(page.file.read(start, min(size, HEADER_BYTES)))
+    shape = page.shape
     # The JPEG header's size is 0 where the true one does not fit in it.
-    for stated, side in zip(header.shape, page.shape, strict=True):
-        if (
-            stated != side
-            and side <= jpeg.MAX_SIDE
-            and (stated or max(page.shape) <= jpeg.MAX_SIDE)
-        ):
+    for stated, side in zip(header.shape, shape, strict=True):
+        overflows = side > jpeg.MAX_SIDE or (not stated and max(shape) > jpeg.MAX_SIDE)
+        if abs(stated - side) > SIZE_SLACK and not overflows:
             raise damaged("a level and its JPEG header differ in size")
-    unit = interval_shape(header, page.shape[1])
+    if min(header.shape) > 0 and max(shape) <= jpeg.MAX_SIDE:
+        shape = header.shape
+    unit = interval_shape(header, shape[1])
     if unit is None:
-        return jpeg_level(page.file, extent, page.shape)
-    level = RestartLevel(page.file, extent, header, page.shape, unit)
+        return jpeg_level(page.file, extent, shape)
+    level = RestartLevel(page.file, extent, header, shape, unit)
     level.starts = _listed_starts(page, level.intervals, size)
     return level
 

@@ -12,13 +12,13 @@ from braffast.slides.tiff.directory import NUMBER_TYPES, Tag
 # An int is written as LONG, a float as RATIONAL, text as ASCII, an array as its own type.
 Value = int | float | str | NDArray[Any]
 Tags = Mapping[Tag, Value]
-Layout = Literal["classic", "big", "ndpi"]
+TiffVariant = Literal["classic", "big", "ndpi"]
 
 HEADER_BYTES = 16
 TYPE_CODES = {name: code for code, name in reversed(NUMBER_TYPES.items())} | {"u1": 7}
 
 
-def pack_header(first_directory: int, layout: Layout, order: str = "<") -> bytes:
+def pack_header(first_directory: int, layout: TiffVariant, order: str = "<") -> bytes:
     mark = b"II" if order == "<" else b"MM"
     if layout == "big":
         return mark + struct.pack(order + "HHHQ", 43, 8, 0, first_directory)
@@ -26,7 +26,9 @@ def pack_header(first_directory: int, layout: Layout, order: str = "<") -> bytes
     return mark + struct.pack(f"{order}H{link}", 42, first_directory)
 
 
-def pack_directory(tags: Tags, offset: int, layout: Layout, last: bool, order: str = "<") -> bytes:
+def pack_directory(
+    tags: Tags, offset: int, layout: TiffVariant, last: bool, order: str = "<"
+) -> bytes:
     """Lay out a directory at `offset`, then its values. Unless `last`, the next must follow."""
     counter, word = ("Q", "Q") if layout == "big" else ("H", "I")
     link = "I" if layout == "classic" else "Q"
@@ -50,14 +52,22 @@ def pack_directory(tags: Tags, offset: int, layout: Layout, last: bool, order: s
     return table + ending + values
 
 
-def pack_image(tags: Tags, pieces: Sequence[bytes], order: str = "<") -> bytes:
-    """Make a whole TIFF file from compressed tiles or strips."""
+def pack_column(
+    tags: Tags, pieces: Sequence[bytes], shape: tuple[int, int], tiled: bool, order: str = "<"
+) -> bytes:
+    """Make a TIFF file of compressed tiles or strips of one shape, one below the other.
+
+    A library that is handed this holds no table or cache of the whole slide.
+    """
     sizes = np.array([len(piece) for piece in pieces], np.uint32)
     offsets = (HEADER_BYTES + np.cumsum(sizes) - sizes).astype(np.uint32)
-    if Tag.TILE_WIDTH in tags:
-        tags = {**tags, Tag.TILE_OFFSETS: offsets, Tag.TILE_BYTES: sizes}
+    rows, columns = shape
+    tags = {**tags, Tag.HEIGHT: rows * len(pieces), Tag.WIDTH: columns}
+    if tiled:
+        tags |= {Tag.TILE_HEIGHT: rows, Tag.TILE_WIDTH: columns}
+        tags |= {Tag.TILE_OFFSETS: offsets, Tag.TILE_BYTES: sizes}
     else:
-        tags = {**tags, Tag.STRIP_OFFSETS: offsets, Tag.STRIP_BYTES: sizes}
+        tags |= {Tag.ROWS_PER_STRIP: rows, Tag.STRIP_OFFSETS: offsets, Tag.STRIP_BYTES: sizes}
     end = HEADER_BYTES + int(sizes.sum())
     directory = pack_directory(tags, end, "classic", True, order)
     return b"".join([pack_header(end, "classic", order), *pieces, directory])

@@ -1,0 +1,1 @@
+"""Many slides: the descriptor store, workers and Dask, resumable results."""

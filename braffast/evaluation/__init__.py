@@ -1,0 +1,1 @@
+"""Cross-validation, metrics and clinical analyses. Needs the `train` extra."""

@@ -1,0 +1,1 @@
+"""Several sets of scores on the same patients."""

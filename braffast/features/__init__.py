@@ -1,0 +1,1 @@
+"""One pass over a slide, and the values that describe its patches."""

@@ -1,0 +1,1 @@
+"""The statistics that `braffast.stats` makes public."""

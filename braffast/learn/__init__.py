@@ -1,1 +1,0 @@
-"""Everything that is fitted or tested. Needs the `train` extra."""

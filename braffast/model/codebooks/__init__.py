@@ -1,0 +1,1 @@
+"""Applying the method "codebooks": `paper`, and models of format version 1."""

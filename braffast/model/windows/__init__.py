@@ -1,0 +1,1 @@
+"""Applying the method "windows", which is `default`'s."""

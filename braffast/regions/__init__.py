@@ -1,0 +1,1 @@
+"""Which patches count: tissue, artefacts and outlines."""

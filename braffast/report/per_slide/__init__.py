@@ -1,0 +1,1 @@
+"""Maps and pages of single slides. They need only the base install."""

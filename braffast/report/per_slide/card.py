@@ -1,0 +1,92 @@
+"""The model card: what a model predicts, what it learnt from, and how well it did."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from braffast.phrases import counted, some
+from braffast.regions.outlines.find import split_classes
+
+if TYPE_CHECKING:
+    from braffast.model.head import Head
+    from braffast.model.model import Model
+
+_UNKNOWN = "not recorded"
+
+
+def model_card(model: Model) -> Iterator[tuple[str, str]]:
+    """Facts by name, for `braffast info` and for a slide's page. Details have no name."""
+    origin, recipe = model.origin, model.recipe
+    for head in model.heads:
+        yield "Target", _target(head)
+        if head.target.kind == "binary":
+            limit = f"{head.threshold_probability:.2f}"
+            yield "Call", f"{head.target.classes[1]} above a probability of {limit}"
+        yield "Accuracy", _accuracy(head.accuracy)
+    yield "Region", _region(model)
+    if origin.outlined:
+        yield "Finder", model.finder.accuracy_text if model.finder else "none: it needs outlines"
+    reads = (
+        f"on {recipe.extraction.descriptor}" if recipe.tile_values else f"at {recipe.mpp:g} µm/px"
+    )
+    yield "Recipe", f"{recipe.name}, {reads}"
+    slides = counted(origin.slide_count, "synthetic slide" if origin.synthetic else "slide")
+    made = f"{origin.date}, by braffast {origin.version}" if origin.date else _UNKNOWN
+    yield "Trained on", f"{slides}, with seed {origin.seed}"
+    yield "Date", made
+    for adaptation in origin.adaptations:
+        first, *others = adaptation_lines(adaptation)
+        yield from [("Adapted", first), *(("", line) for line in others)]
+    if not origin.adaptations:
+        yield "Adapted", "never"
+
+
+def adaptation_lines(record: dict[str, Any]) -> Iterator[str]:
+    """What `adapt` used, and what it measured."""
+    sensitivity = f", for a sensitivity of {record['sensitivity']}" * bool(record["sensitivity"])
+    yield (
+        f"on {record['date']} with {counted(record['slides'], 'slide')} of "
+        f"{counted(record['patients'], 'patient')}{sensitivity}"
+        + "; too few for a sure result"
+        * record["too_few"]
+    )
+    yield "cross-validated on them, with 95% intervals:"
+    for figure in record["figures"]:
+        before, after = (
+            "{:.2f} ({:.2f} to {:.2f})".format(*figure[k]) for k in ("before", "after")
+        )
+        yield f"{figure['name']}: {before} before, {after} after"
+    yield from record["notes"]
+
+
+def _target(head: Head) -> str:
+    target, counts = head.target, head.counts
+    if target.classes:
+        sizes = [f" ({counted(count, 'patient')})" for count in counts] or [""] * len(
+            target.classes
+        )
+        named = [name + size for name, size in zip(target.classes, sizes, strict=True)]
+        joined = " against ".join(named[::-1]) if target.kind == "binary" else some(named, 20)
+        return f"{target.name}: {joined}"
+    sizes = [
+        counted(count, noun) for count, noun in zip(counts, ("patient", "event"), strict=False)
+    ]
+    kind = "a number" if target.kind == "number" else "the time to an event"
+    return f"{target.name}: {kind} ({', '.join(sizes)})"
+
+
+def _accuracy(accuracy: dict) -> str:
+    if not accuracy:
+        return f"{_UNKNOWN}; `braffast evaluate` measures it"
+    low, high = accuracy["interval"]
+    return (
+        f"{accuracy['measure']} {accuracy['value']:.2f} (95% interval {low:.2f} to {high:.2f}), "
+        "cross-validated on the training patients"
+    )
+
+
+def _region(model: Model) -> str:
+    wanted, excluded, _ = split_classes(model.origin.outline_classes)
+    text = model.region_rule().text + f"; class {some(wanted)}" * bool(wanted)
+    return text + f"; less {some(excluded)}" * bool(excluded)

@@ -1,0 +1,1 @@
+"""Everything that is fitted. Needs the `train` extra."""

@@ -1,0 +1,129 @@
+"""From described slides to a model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Self
+
+import numpy as np
+
+from braffast.errors import BraffastError
+from braffast.features.augment import SAMPLE_DESCRIPTOR
+from braffast.features.collector import Described
+from braffast.model.model import Model, require_recipe
+from braffast.model.origin import Origin
+from braffast.model.recipe import Recipe
+from braffast.model.target import Target
+from braffast.training.blas import one_blas_thread
+from braffast.training.calibration import fit_head, flagged_slides
+from braffast.training.codebooks import fit_codebooks
+from braffast.training.folds import cases_of, inner_folds, patient_numbers, strata_of
+from braffast.training.windows.finder import fit_finder, tumour_of
+from braffast.training.windows.ridge import fit_scorer
+from braffast.training.windows.sampling import augmentation_offsets, sample_windows
+from braffast.training.windows.space import fit_limits, fit_space
+
+
+@dataclass(frozen=True)
+class Training:
+    """The slides, targets and settings of one training run. It is small enough for a cluster."""
+
+    slides: Sequence[Described]
+    targets: tuple[Target, ...]
+    truths: tuple[np.ndarray, ...]
+    patients: np.ndarray
+    recipe: Recipe
+    seed: int
+    sensitivity: float | None
+    origin: Origin
+    # For the tumour finder: all the tissue of some outlined slides, and None for the other slides.
+    tissues: Sequence[Described | None] = ()
+
+    def subset(self, chosen: np.ndarray) -> Self:
+        return replace(
+            self,
+            slides=list(compress(self.slides, chosen)),
+            tissues=list(compress(self.tissues, chosen)),
+            truths=tuple(truth[chosen] for truth in self.truths),
+            patients=patient_numbers(self.patients[chosen]),
+        )
+
+
+def fit_model(
+    training: Training, threads: int, *, calibrated: bool = True, progress: bool = False
+) -> Model:
+    """Fit every step. Unless `calibrated`, the model's scores are all that is meaningful."""
+    return fit(training, threads, calibrated=calibrated, progress=progress)[0]
+
+
+@one_blas_thread()
+def fit(
+    training: Training, threads: int, *, calibrated: bool = True, progress: bool = False
+) -> tuple[Model, list[np.ndarray]]:
+    """The model, and for each target the slides' scores in the inner folds, or NaN."""
+    recipe, seed, slides = training.recipe, training.seed, training.slides
+    targets, truths, patients = training.targets, training.truths, training.patients
+    for slide in slides:
+        require_recipe(slide, recipe)
+    finder = fit_finder(slides, training.tissues, patients, recipe, seed, threads)
+    if training.origin.outlined:
+        slides = tumour_of(slides, finder, threads)
+    _require_tissue(training, np.array([slide.row_count > 0 for slide in slides]))
+    fold = None
+    if calibrated:
+        fold = inner_folds(strata_of(targets, truths), patients, recipe.inner_folds, seed)
+    space = limits = scorer = codebooks = None
+    flagged = np.zeros(len(slides), bool)
+    if recipe.quality:
+        own = recipe.method == "windows"
+        descriptor = slides[0].extraction.descriptor if own else SAMPLE_DESCRIPTOR
+        settings = recipe if own else Recipe()
+        windows, offsets = sample_windows(slides, recipe, seed), augmentation_offsets(slides)
+        space = fit_space(windows, offsets, patients, descriptor, settings, seed, threads)
+        patches = np.array([slide.count for slide in slides])
+        limits = fit_limits(space, windows, offsets, patients, patches, descriptor, settings, seed)
+        if calibrated:
+            flagged = flagged_slides(slides, patients, windows, space, limits)
+    if recipe.method == "windows":
+        assert space is not None
+        scorer, held_out = fit_scorer(
+            space, windows, targets, truths, patients, fold, recipe.penalty
+        )
+    else:
+        labels = truths[0].astype(int)
+        codebooks, margins = fit_codebooks(
+            slides, labels, patients, fold, recipe, seed, threads, progress
+        )
+        held_out = [margins[:, None]]
+    heads = tuple(
+        fit_head(target, truth, patients, scores, flagged, training.sensitivity)
+        for target, truth, scores in zip(targets, truths, held_out, strict=True)
+    )
+    model = Model(
+        recipe=recipe,
+        heads=heads,
+        origin=training.origin,
+        space=space,
+        limits=limits,
+        scorer=scorer,
+        codebooks=codebooks,
+        finder=finder,
+    )
+    return model, held_out
+
+
+def _require_tissue(training: Training, usable: np.ndarray) -> None:
+    """Quality control may leave some slides nothing, but not all that a target has to go on."""
+    for target, truth in zip(training.targets, training.truths, strict=True):
+        values = truth[cases_of(truth, training.patients, usable)[1]]
+        if len(np.unique(values, axis=0)) < max(len(target.classes), 2):
+            if usable.all():
+                raise BraffastError(
+                    f"{target.name}: the patients that a model is fitted on all have the same "
+                    "value. Add patients with other values."
+                )
+            raise BraffastError(
+                f"{target.name}: too few slides have usable tissue to learn it. The rest are "
+                "blurred, inked, without tumour or smaller than 128 × 128 µm. Check their "
+                "resolution."
+            )

@@ -1,0 +1,1 @@
+"""Fitting the method "windows", which is `default`'s."""
