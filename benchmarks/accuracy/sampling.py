@@ -71,7 +71,7 @@ def _rounds(slide: Slide, unit: tuple[int, int]) -> Iterator[Slide]:
 def _full(model: bf.Model, slide: Slide) -> bf.Prediction:
     tally = model.tally(slide[0])
     tally.add(*slide[1])
-    return model.conclude(tally, slide[0], None)
+    return model.conclude(tally.finish(), slide[0], None)
 
 
 def _quick(model: bf.Model, rounds: list[Slide]) -> bf.Prediction | None:

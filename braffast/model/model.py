@@ -23,7 +23,7 @@ from braffast.model.evidence import predictions
 from braffast.model.file import MODEL, check_target, contents_of, flatten, require_path, unflatten
 from braffast.model.head import Head
 from braffast.model.origin import Origin, check_private
-from braffast.model.prediction import Prediction
+from braffast.model.prediction import Prediction, ScoredWindows
 from braffast.model.recipe import Recipe
 from braffast.model.target import Target
 from braffast.model.windows.doubt import in_doubt
@@ -216,11 +216,10 @@ class Model:
         positions, values, counts = map(np.concatenate, zip(*rows, strict=True))
         tally, order = self.tally(layout), np.lexsort(positions.T[::-1])
         tally.add(positions, values, counts)
-        found = self.conclude(tally, layout, None)
+        scored = tally.finish()
+        found = self.conclude(scored, layout, None)
         assert self.limits
-        return (
-            None if in_doubt(found, tally.finish(), values[order], layout, self.limits) else found
-        )
+        return None if in_doubt(found, scored, values[order], layout, self.limits) else found
 
     def predict_stored(self, slide: Described) -> Prediction:
         """Score a slide that is already described."""
@@ -229,7 +228,7 @@ class Model:
         tally = self.tally(layout)
         for rows in each_rows(slide):
             tally.add(*rows)
-        return self.conclude(tally, layout, slide.sample if self.needs_sample else None)
+        return self.conclude(tally.finish(), layout, slide.sample if self.needs_sample else None)
 
     @property
     def needs_sample(self) -> bool:
@@ -247,8 +246,10 @@ class Model:
             return FinderTally(tally, self.finder, descriptor, layout)
         return tally
 
-    def conclude(self, tally: Tally, layout: Layout, sample: np.ndarray | None) -> Prediction:
-        scored, familiar = tally.finish(), 1.0
+    def conclude(
+        self, scored: ScoredWindows, layout: Layout, sample: np.ndarray | None
+    ) -> Prediction:
+        familiar = 1.0
         if sample is not None and len(sample):
             assert self.space and self.limits
             embedded = self.space.embed(sample, np.ones(len(sample)))
@@ -305,7 +306,7 @@ class SlideScoring:
         collector = self._collector
         with collector.stopwatch.stage("coding"):
             sample = collector.sampled() if self._model.needs_sample else None
-            prediction = self._model.conclude(self._tally, collector.layout, sample)
+            prediction = self._model.conclude(self._tally.finish(), collector.layout, sample)
         prediction.seconds.update(collector.stopwatch.seconds)
         return prediction
 
