@@ -1,4 +1,5 @@
-/* braffast kernels: H&E deconvolution, Gabor statistics per patch, nearest codewords.
+/* braffast kernels: H&E deconvolution, Gabor statistics and texture per patch, a convolutional
+ * network in 8-bit integers, nearest codewords.
  *
  * The caller owns every buffer; nothing is allocated and there is no global state. Any number of
  * threads may share one bf_plan, each with a workspace of its own. Outputs must not overlap inputs.
@@ -19,7 +20,10 @@ enum {
     BF_PATCH = 32,                /* side of a patch, in pixels */
     BF_FILTERS = 24,              /* by frequency, then bandwidth, then orientation */
     BF_GABOR_VALUES = 96,         /* 24 means and 24 variances of H, then of E */
-    BF_TEXTURE_VALUES = 117,      /* what the default recipe learns from */
+    BF_TEXTURE_VALUES = 117,      /* local patterns, orientation, curvature and colour */
+    BF_WINDOW = 4,                /* side of what a network sees at once, in patches */
+    BF_CHANNEL_GROUP = 32,        /* a layer's channels come in groups of this many */
+    BF_MAX_LAYERS = 16,
     BF_MOMENT_UNIT = 1 << 12,     /* bf_add_moments counts in steps of one over this */
     BF_MOMENT_LIMIT = 32,         /* and clips values to plus or minus this */
     BF_MAX_PROJECTED = 2048,      /* most dimensions and components of bf_project */
@@ -51,7 +55,8 @@ typedef struct {
 typedef struct {
     bf_simd simd;               /* the one chosen, never BF_BEST */
     float gains[BF_FILTERS];    /* each filter's response to a flat plane of ones */
-    float tables[12287];        /* private */
+    float tables[12286];        /* private */
+    int has_dot_product;        /* private */
     int has_vbmi;               /* private */
 } bf_plan;
 
@@ -71,6 +76,34 @@ bf_status bf_describe(const bf_plan *plan, const bf_image *image, bf_boundary bo
 /* The same for the texture descriptor. Patch i goes to out + i * BF_TEXTURE_VALUES. */
 bf_status bf_texture(const bf_plan *plan, const bf_image *image, const int32_t *positions,
                      ptrdiff_t count, float *out, void *workspace);
+
+/* A convolution, over (kernel - stride + 1) / 2 cells of zeros around the window. */
+typedef struct {
+    int32_t channels; /* a multiple of BF_CHANNEL_GROUP, up to 1024 */
+    int32_t kernel;   /* up to 8; the first layer's is 4 or 8 */
+    int32_t stride;   /* up to `kernel`; the product of all strides is BF_PATCH */
+} bf_layer;
+
+/* Its input is (255 - pixel) / 2. A layer gives (sum + bias) * scale for each channel, cut to a
+ * whole number from 0 to 127; the last layer's results are not cut. The arrays
+ * hold one layer after another. A channel's weights run by row, column and input channel, and are
+ * stored four at a time: [group of channels][four weights][channel of the group][4]. */
+typedef struct {
+    const bf_layer *layers;
+    ptrdiff_t layer_count;
+    const int8_t *weights;
+    const int32_t *biases;
+    const float *scales;
+} bf_network;
+
+/* Run a network on `count` windows, with the same bits on every instruction set. `corners` holds
+ * their top left (row, column) on the patch grid. Bit BF_WINDOW * row + column of kept[i] says that
+ * this patch of window i counts; one must. The others are never read, and may lie off the image.
+ * `out` gets the last layer's channels for each kept patch: window by window, in reading order. A
+ * network whose maps of one window do not fit the workspace is a bad argument. */
+bf_status bf_run_network(const bf_plan *plan, const bf_network *network, const bf_image *image,
+                         const int32_t *corners, const uint16_t *kept, ptrdiff_t count, float *out,
+                         void *workspace);
 
 /* Four measures of green in each quadrant of these patches, less a patch's outer 3 px: the mean
  * square of its second differences at a step of 1 px (clipped at 49) and of 3 px (in twos, clipped

@@ -25,6 +25,12 @@ static bool has_vbmi(void) {
     return __get_cpuid_count(7, 0, &a, &b, &c, &d) && has_all(c, bit_AVX512VBMI);
 }
 
+static bool has_dot_product(bf_simd simd) {
+    unsigned a, b, c, d;
+    return simd == BF_AVX512 && __get_cpuid_count(7, 0, &a, &b, &c, &d) &&
+           has_all(c, bit_AVX512VNNI);
+}
+
 static bool can_run(bf_simd simd) { return simd >= BF_BASELINE && simd <= best_simd(); }
 
 static const kernel_table *kernels(const bf_plan *plan) {
@@ -32,6 +38,10 @@ static const kernel_table *kernels(const bf_plan *plan) {
     return plan->simd == BF_AVX2 ? &bf_kernels_avx2 : &bf_kernels_baseline;
 }
 #else
+#if defined(BF_DOT_PRODUCT) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
 /* NEON is part of every 64-bit ARM processor, so there the baseline build is the NEON build. */
 static bf_simd best_simd(void) {
 #ifdef __ARM_NEON
@@ -42,6 +52,18 @@ static bf_simd best_simd(void) {
 }
 
 static bool has_vbmi(void) { return false; }
+
+static bool has_dot_product(bf_simd simd) {
+#if defined(BF_DOT_PRODUCT) && defined(__linux__)
+    enum { ASIMDDP = 1 << 20 }; /* older C libraries do not name this bit */
+    return simd == BF_NEON && (getauxval(AT_HWCAP) & ASIMDDP);
+#elif defined(BF_DOT_PRODUCT) /* every Apple processor that runs macOS */
+    return simd == BF_NEON;
+#else
+    (void)simd;
+    return false;
+#endif
+}
 
 static bool can_run(bf_simd simd) { return simd == BF_BASELINE || simd == best_simd(); }
 
@@ -75,6 +97,26 @@ static bool is_patch_list(const patch_list *patches) {
     return patches->count >= 0 && patches->count <= rows * columns;
 }
 
+/* Each window must keep a patch, and every kept patch must lie on the image. */
+static bool are_windows(const bf_image *image, const int32_t *corners, const uint16_t *kept,
+                        ptrdiff_t count) {
+    ptrdiff_t rows = image->rows / BF_PATCH, columns = image->columns / BF_PATCH;
+    if (!are_on_grid(corners, count, rows, columns)) return false;
+    for (ptrdiff_t i = 0; i < count; i++) {
+        if (!kept[i]) return false;
+        for (int patch = 0; patch < WINDOW_PATCHES; patch++) {
+            bool is_inside = patch / BF_WINDOW < rows - corners[2 * i] &&
+                             patch % BF_WINDOW < columns - corners[2 * i + 1];
+            if (kept[i] >> patch & 1 && !is_inside) return false;
+        }
+    }
+    return true;
+}
+
+static bool is_network(const bf_network *network) {
+    return network && network->layers && network->weights && network->biases && network->scales;
+}
+
 /* Every output pixel must overlap the source. */
 static bool is_axis(const bf_axis *axis, ptrdiff_t source_size) {
     if (!axis || !(axis->scale >= 1 && axis->scale <= BF_MAX_SHRINK) || axis->count < 1 ||
@@ -101,6 +143,7 @@ bf_status bf_plan_init(bf_plan *plan, bf_simd simd) {
     if (!can_run(simd)) return BF_UNSUPPORTED;
     plan->simd = simd;
     plan->has_vbmi = simd == BF_AVX512 && has_vbmi();
+    plan->has_dot_product = has_dot_product(simd);
     bf_fill_filter_bank(plan);
     return BF_OK;
 }
@@ -130,6 +173,22 @@ bf_status bf_texture(const bf_plan *plan, const bf_image *image, const int32_t *
     patch_list patches = {image, positions, count, plan && plan->has_vbmi};
     if (!plan || !out || !workspace || !is_patch_list(&patches)) return BF_BAD_ARGUMENT;
     kernels(plan)->describe_texture(&patches, out, aligned(workspace));
+    return BF_OK;
+}
+
+bf_status bf_run_network(const bf_plan *plan, const bf_network *network, const bf_image *image,
+                         const int32_t *corners, const uint16_t *kept, ptrdiff_t count, float *out,
+                         void *workspace) {
+    network_plan layout;
+    if (!plan || !corners || !kept || !out || !workspace || !is_network(network) ||
+        !is_image(image) || !are_windows(image, corners, kept, count) ||
+        !bf_plan_network(&layout, network, aligned(workspace), BF_WORKSPACE_BYTES - ALIGNMENT))
+        return BF_BAD_ARGUMENT;
+    network_kernel *run = kernels(plan)->run_network;
+#ifdef BF_DOT_PRODUCT
+    if (plan->has_dot_product) run = bf_network_by_dot_product;
+#endif
+    run(&layout, image, corners, kept, count, out);
     return BF_OK;
 }
 

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "braffast.h"
+#include "network_plan.h"
 
 /* Fuse multiplies with adds, which -std=c11 turns off, so that the build needs no flag for it. */
 #ifdef __clang__
@@ -17,6 +18,11 @@
 
 #if defined(__x86_64__) || defined(_M_X64)
 #define BF_X86 1
+#endif
+
+/* Whether the build has a network kernel for dot product instructions. */
+#if defined(BF_X86) || (defined(__aarch64__) && (defined(__linux__) || defined(__APPLE__)))
+#define BF_DOT_PRODUCT 1
 #endif
 
 enum {
@@ -70,6 +76,9 @@ typedef struct {
     bool has_vbmi;
 } patch_list;
 
+typedef void network_kernel(network_plan *, const bf_image *, const int32_t *, const uint16_t *,
+                            ptrdiff_t, float *);
+
 typedef struct {
     void (*deconvolve)(const bf_image *, float *, float *);
     void (*describe_wrap)(const bf_plan *, const patch_list *, float *, void *);
@@ -86,9 +95,11 @@ typedef struct {
     void (*shrink_area)(const bf_image *, const bf_axis *, const bf_axis *, uint8_t *, ptrdiff_t,
                         void *);
     void (*measure_quality)(const patch_list *, float *);
+    network_kernel *run_network;
 } kernel_table;
 
 extern const kernel_table bf_kernels_baseline, bf_kernels_avx2, bf_kernels_avx512;
+extern network_kernel *const bf_network_by_dot_product;
 
 void bf_fill_filter_bank(bf_plan *plan);
 

@@ -2,13 +2,14 @@
 # Each function is a pointer into braffast's own extension, set when yours is imported, so there
 # is nothing to link.
 
-from libc.stdint cimport int16_t, int32_t, int64_t, uint8_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t
 
 
 cdef extern from "braffast.h" nogil:
     enum:
         BF_PATCH, BF_FILTERS, BF_GABOR_VALUES, BF_TEXTURE_VALUES, BF_MOMENT_UNIT, BF_MOMENT_LIMIT
-        BF_MAX_PROJECTED, BF_MAX_SHRINK, BF_WORKSPACE_BYTES
+        BF_MAX_PROJECTED, BF_MAX_SHRINK, BF_WORKSPACE_BYTES, BF_WINDOW, BF_CHANNEL_GROUP
+        BF_MAX_LAYERS
 
     ctypedef enum bf_status:
         BF_OK, BF_BAD_ARGUMENT, BF_UNSUPPORTED, BF_NOT_FINITE
@@ -31,6 +32,16 @@ cdef extern from "braffast.h" nogil:
         double scale
         ptrdiff_t source_start, start, count
 
+    ctypedef struct bf_layer:
+        int32_t channels, kernel, stride
+
+    ctypedef struct bf_network:
+        const bf_layer *layers
+        ptrdiff_t layer_count
+        const int8_t *weights
+        const int32_t *biases
+        const float *scales
+
 
 cdef:
     const char *(*bf_status_text "shared_bf_status_text")(bf_status status) noexcept nogil
@@ -48,6 +59,11 @@ cdef:
     bf_status (*bf_texture "shared_bf_texture")(
         const bf_plan *plan, const bf_image *image, const int32_t *positions, ptrdiff_t count,
         float *out, void *workspace) noexcept nogil
+
+    bf_status (*bf_run_network "shared_bf_run_network")(
+        const bf_plan *plan, const bf_network *network, const bf_image *image,
+        const int32_t *corners, const uint16_t *kept, ptrdiff_t count, float *out,
+        void *workspace) noexcept nogil
 
     bf_status (*bf_quality "shared_bf_quality")(
         const bf_plan *plan, const bf_image *image, const int32_t *positions, ptrdiff_t count,

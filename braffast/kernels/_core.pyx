@@ -14,7 +14,8 @@ cdef extern from *:
         SHARE(bf_status_text), SHARE(bf_plan_init), SHARE(bf_deconvolve), SHARE(bf_describe), \\
         SHARE(bf_texture), SHARE(bf_gabor_responses), SHARE(bf_assign_workspace),             \\
         SHARE(bf_assign), SHARE(bf_project), SHARE(bf_add_moments), SHARE(bf_sum_by_code),    \\
-        SHARE(bf_window_frequencies), SHARE(bf_shrink_area), SHARE(bf_quality))
+        SHARE(bf_window_frequencies), SHARE(bf_shrink_area), SHARE(bf_quality),               \\
+        SHARE(bf_run_network))
     """
     void share_functions()
 
@@ -87,6 +88,18 @@ cdef class Plan:
         with nogil:
             status = bf_texture(&self.plan, &image, listed, out.shape[0], &out[0, 0], work.memory)
         check(status, "texture")
+
+    def run_network(self, const int32_t[:, ::1] layers, const int8_t[::1] weights,
+                    const int32_t[::1] biases, const float[::1] scales, const uint8_t[:, :, :] rgb,
+                    const int32_t[:, ::1] corners, const uint16_t[::1] kept, float[:, ::1] out):
+        cdef bf_network network = bf_network(<const bf_layer *>&layers[0, 0], layers.shape[0],
+                                             &weights[0], &biases[0], &scales[0])
+        cdef bf_image image = image_of(rgb)
+        cdef Workspace work = Workspace()
+        with nogil:
+            status = bf_run_network(&self.plan, &network, &image, &corners[0, 0], &kept[0],
+                                    kept.shape[0], &out[0, 0], work.memory)
+        check(status, "run_network")
 
     def quality(self, const uint8_t[:, :, :] rgb, const int32_t[:, ::1] positions,
                 float[:, :, ::1] out):

@@ -59,6 +59,6 @@ typedef struct {
 #define TEST(function) {#function, function}
 
 /* Each list ends with a null name. */
-extern const test image_tests[], vector_tests[], argument_tests[];
+extern const test image_tests[], vector_tests[], network_tests[], argument_tests[];
 
 #endif

@@ -42,7 +42,7 @@ bf_image random_image(ptrdiff_t rows, ptrdiff_t columns, layout kind) {
 
 int main(void) {
     static const char *const names[] = {"", "baseline", "avx2", "avx512", "neon"};
-    const test *const lists[] = {image_tests, vector_tests, argument_tests};
+    const test *const lists[] = {image_tests, vector_tests, network_tests, argument_tests};
     static bf_plan plan;
     int passed = 0, failed = 0;
     for (bf_simd simd = BF_BASELINE; simd <= BF_NEON; simd++) {
