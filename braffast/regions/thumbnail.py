@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
-from functools import cache, partial, reduce
+from functools import cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -21,6 +21,8 @@ THUMBNAIL_SIDE = 768
 # A level this much too coarse makes a smaller picture, which beats decoding a far larger level.
 _COARSER = 1.34
 _BLOCK_PIXELS = 2**18
+# So few rows at a time stay in the processor's cache, which is several times as fast.
+_BAND_ROWS = 32
 # The tissue is cut into this many cells a side, over its centroid ± SPAN standard deviations.
 # A filled rectangle spans ± √3.
 CELLS, SPAN = 48, 1.75
@@ -70,30 +72,60 @@ def look_at(slide: "Slide") -> Look:
     if slide.unsuitable:
         return Look(other_stain=True)
     pixels = thumbnail(slide, THUMBNAIL_SIDE, slide.bounds)
-    red, green, blue = planes = np.moveaxis(pixels, 2, 0).astype(np.float32, order="C")
-    grey = np.tensordot(LUMA, planes, 1)
-    step = sampling_step(red.size)
+    glass = _glass(pixels)
+    grey = np.empty(pixels.shape[:2], np.float32)
+    row_mass = np.empty(len(grey), np.float32)
+    column_mass = np.zeros(grey.shape[1], np.float32)
+    # Compression keeps brightness far better than colour, so that is what places the grid.
+    palest = min(PALEST, float(LUMA @ glass) - UNDER_GLASS)
+    bands = [slice(top, top + _BAND_ROWS) for top in range(0, len(grey), _BAND_ROWS)]
+    for band in bands:
+        grey[band] = np.tensordot(LUMA, _planes(pixels[band]), 1)
+        mass = np.clip(np.minimum(palest - grey[band], 4 * (grey[band] - BLACK)), 0, None)
+        row_mass[band] = mass.sum(axis=1)
+        column_mass += mass.sum(axis=0)
+
+    by_frame = _Cells(np.ones_like(row_mass), np.ones_like(column_mass))
+    by_tissue = _Cells(row_mass, column_mass) if row_mass.any() else None
+    padded, stained = np.pad(grey, 1, "edge"), []
+    for band in bands:
+        planes = _planes(pixels[band])
+        planes *= (255 / glass).astype(np.float32)[:, None, None]
+        np.minimum(planes, 255, out=planes)
+        weights, grain = _tissue(planes, padded[band.start : band.stop + 2])
+        maps = np.stack([weights, weights * grey[band], grain])
+        for cells in filter(None, (by_tissue, by_frame)):
+            cells.add(band, maps)
+        # Beside a grain there is tissue and no pen; the grain itself is mostly a nucleus or a gap.
+        beside = (np.roll(grain, 2, axis=1) > 0) & (weights > 0)
+        stained.append(planes.reshape(3, -1).take(np.flatnonzero(beside), axis=1))
+    signature = (_hash(by_tissue) if by_tissue else NO_HASH) + _hash(by_frame)
+    return Look(signature, _is_other_stain(np.hstack(stained)))
+
+
+def _planes(pixels: NDArray[np.uint8]) -> Floats:
+    return np.moveaxis(pixels, 2, 0).astype(np.float32, order="C")
+
+
+def _glass(pixels: NDArray[np.uint8]) -> np.ndarray:
+    step = sampling_step(len(pixels) * pixels.shape[1])
     sample, beside = pixels[::step, :-1:step], pixels[::step, 1::step]
     flat = (np.abs(sample.astype(np.int16) - beside) <= FLAT_RANGE).all(axis=2)
-    glass = np.full(3, float(USUAL_GLASS))
     if flat.mean() > LEAST_GLASS:
-        glass = glass_colour(sample.reshape(-1, 3).T, flat.ravel())
-    planes *= (255 / glass).astype(np.float32)[:, None, None]
-    np.minimum(planes, 255, out=planes)
+        return glass_colour(sample.reshape(-1, 3).T, flat.ravel())
+    return np.full(3, float(USUAL_GLASS))
+
+
+def _tissue(planes: Floats, padded_grey: Floats) -> tuple[Floats, Floats]:
+    """Return each pixel's weight as tissue, and that weight at each grain, with -1 on print."""
+    red, green, blue = planes
     chroma = np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue)
     low, high = CHROMA_RAMP
     weights = np.clip((chroma - low) / (high - low), 0, 1)
-    # Compression keeps brightness far better than colour, so that is what places the grid.
-    palest = min(PALEST, float(LUMA @ glass) - UNDER_GLASS)
-    mass = np.clip(np.minimum(palest - grey, 4 * (grey - BLACK)), 0, None)
-    printed = (grey < PRINT_GREY) & (np.abs(blue - green) < PRINT_BLUE_OVER_GREEN)
-    grain = np.where(printed, -1, weights * _grains(grey))
-    # Beside a grain there is tissue and no pen; the grain itself is mostly a nucleus or a gap.
-    stained = planes[:, (np.roll(grain, 2, axis=1) > 0) & (weights > 0)]
-    hashed = partial(_hash, grey, weights, grain)
-    by_tissue = hashed(mass.sum(axis=1), mass.sum(axis=0)) if mass.any() else NO_HASH
-    by_frame = hashed(*(np.ones(side, np.float32) for side in grey.shape))
-    return Look(by_tissue + by_frame, _is_other_stain(stained))
+    grain = weights * _grains(padded_grey)
+    is_dark = padded_grey[1:-1, 1:-1] < PRINT_GREY
+    grain[is_dark & (np.abs(blue - green) < PRINT_BLUE_OVER_GREEN)] = -1
+    return weights, grain
 
 
 def thumbnail(
@@ -128,31 +160,48 @@ def view_for(slide: "Slide", height: int, width: int, side: int) -> "View":
     return slide.view(min(float(next(near, wanted)), ACCEPTED_MPP[1]), exact=True)
 
 
-def _grains(grey: Floats) -> NDArray[np.bool_]:
-    """Find the local extrema. An edge or a stroke has none."""
-    rows, columns = grey.shape
-    padded = np.pad(grey, 1, "edge")
-    around = [padded[y : y + rows, x : x + columns] for y, x in np.ndindex(3, 3) if y * x != 1]
-    lightest, darkest = reduce(np.maximum, around), reduce(np.minimum, around)
+def _grains(padded: Floats) -> NDArray[np.bool_]:
+    """Find the local extrema inside a border of one pixel. An edge or a stroke has none."""
+    grey = padded[1:-1, 1:-1]
+
+    def of_neighbours(extreme: np.ufunc) -> Floats:
+        sides = extreme(padded[:, :-2], padded[:, 2:])
+        threes = extreme(sides, padded[:, 1:-1])
+        return extreme(extreme(threes[:-2], threes[2:]), sides[1:-1])
+
+    lightest, darkest = of_neighbours(np.maximum), of_neighbours(np.minimum)
     return (grey > lightest + GRAIN_LEVELS) | (grey < darkest - GRAIN_LEVELS)
 
 
-def _hash(
-    grey: Floats, weights: Floats, grain: Floats, rows: Floats, columns: Floats
-) -> tuple[int, ...]:
+class _Cells:
+    """Means over a grid that follows the mass in `rows` and `columns`, taken band by band."""
+
+    def __init__(self, rows: Floats, columns: Floats) -> None:
+        self._down, self._across = _cell_shares(rows), _cell_shares(columns)
+        self._by_column = np.zeros((3, CELLS, len(columns)), np.float32)
+
+    def add(self, band: slice, maps: Floats) -> None:
+        """`maps` has the band's weights, its weighted grey and its grain."""
+        touched = np.flatnonzero(self._down[:, band].any(axis=1))
+        self._by_column[:, touched] += self._down[touched, band] @ maps
+
+    def means(self) -> Floats:
+        return self._by_column @ self._across.T
+
+
+def _hash(cells: _Cells) -> tuple[int, ...]:
     """Hash the pattern of lighter and darker cells within the tissue.
 
-    Slides can share the tissue's shape, pen marks and a label, so only cells with `grain` near
-    them count. The grid follows the mass in `rows` and `columns`, so the resolution does not count.
+    Slides can share the tissue's shape, pen marks and a label, so only cells with grain near
+    them count. The grid follows the tissue or the frame, so the resolution does not count.
     The pattern's four turns are added up, so they do not count either, and no picture can be had
     back. Their mirror images are subtracted, which cancels what a disc or a grid of cores adds; a
     mirrored slide therefore has every bit inverted.
     """
-    down, across = _cell_shares(rows), _cell_shares(columns)
-    cover = down @ weights @ across.T
-    mean = down @ (weights * grey) @ across.T / np.maximum(cover, 1e-6)
+    cover, grey, grain = cells.means()
+    mean = grey / np.maximum(cover, 1e-6)
     near = np.eye(CELLS) + np.eye(CELLS, k=1) + np.eye(CELLS, k=-1)
-    grainy = near @ (down @ grain @ across.T) @ near / np.maximum(near @ cover @ near, 1e-6)
+    grainy = near @ grain @ near / np.maximum(near @ cover @ near, 1e-6)
     inside = np.clip(2 * cover - 1, 0, 1) ** 2 * np.clip(grainy / LEAST_GRAIN - 1, 0, 1)
     detail = mean - near @ (inside * mean) @ near / np.maximum(near @ inside @ near, 1e-6)
     eighth = np.triu_indices(CELLS // 2, 1)
