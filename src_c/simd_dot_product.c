@@ -10,6 +10,12 @@
 #define TARGET "avx2,fma,avx512f,avx512dq,avx512bw,avx512vl,avx512vnni"
 #else
 #define LANES 4
+#if defined(__ARM_FEATURE_DOTPROD) /* the whole build may use it */
+#elif defined(__clang__)
+#define TARGET "dotprod"
+#else
+#define TARGET "arch=armv8.2-a+dotprod"
+#endif
 #endif
 #define HAS_DOT_PRODUCT
 #include "bodies/target.h"

@@ -24,10 +24,8 @@ INLINE ivec add_dot_products(ivec sums, ivec activations, ivec weights) {
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(activations), "v"(weights));
     return sums;
 #elif defined(HAS_DOT_PRODUCT)
-    /* Compilers offer the intrinsic only if the whole build is for such processors. */
-    __asm__(".arch_extension dotprod\n\tsdot %0.4s, %1.16b, %2.16b"
-            : "+w"(sums)
-            : "w"(activations), "w"(weights));
+    /* Older compilers offer the intrinsic only if the whole build is for such processors. */
+    __asm__("sdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(activations), "w"(weights));
     return sums;
 #elif LANES == 16
     __m512i pairs = _mm512_maddubs_epi16((__m512i)activations, (__m512i)weights);
