@@ -114,6 +114,12 @@ def measure_command(measure, benchmark):
     return run
 
 
+def _per_second(function, *arguments):
+    """The best rate of a C function that gives the number of operations that it did."""
+    function.restype = ctypes.c_double
+    return function(*arguments) / min(timeit.repeat(lambda: function(*arguments), number=1))
+
+
 @pytest.fixture(scope="session")
 def c_library(tmp_path_factory):
     """src_c as a C program would build it. The machine's limits are measured on the way."""
@@ -121,12 +127,11 @@ def c_library(tmp_path_factory):
     build = ["cc", "-O3", "-ffp-contract=fast", "-shared", "-fPIC", "-o"]
     subprocess.check_call([*build, folder / "kernels.so", *ROOT.glob("src_c/*.c"), "-lm"])
     subprocess.check_call([*build, folder / "peak.so", "-march=native", ROOT / "benchmarks/peak.c"])
-    multiply_add = ctypes.CDLL(folder / "peak.so").multiply_add
-    multiply_add.restype = ctypes.c_double
-    arguments = ctypes.c_long(10**7), ctypes.c_float(0.5), ctypes.byref(ctypes.c_float())
-    LIMITS["flops"] = multiply_add(*arguments) / min(
-        timeit.repeat(lambda: multiply_add(*arguments), number=1)
-    )
+    peak, rounds = ctypes.CDLL(folder / "peak.so"), ctypes.c_long(10**7)
+    result = ctypes.byref(ctypes.c_float())
+    LIMITS["flops"] = _per_second(peak.multiply_add, rounds, ctypes.c_float(0.5), result)
+    if hasattr(peak, "multiply_add_bytes"):
+        LIMITS["int8"] = _per_second(peak.multiply_add_bytes, rounds)
     source, target = np.ones((2, 2**27), np.uint8)
     LIMITS["bytes"] = (
         2 * source.nbytes / min(timeit.repeat(lambda: np.copyto(target, source), number=1))

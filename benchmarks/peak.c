@@ -19,3 +19,18 @@ double multiply_add(long rounds, float factor, float *result) {
     for (int lane = 0; lane < LANES; lane++) *result += sums[0][lane];
     return 2.0 * LANES * CHAINS * (double)rounds;
 }
+
+#if defined(__AVX512VNNI__)
+/* The same for 8-bit integers. Gives the number of multiply-adds done. */
+double multiply_add_bytes(long rounds) {
+    vec factors = {1};
+    for (long round = 0; round < rounds; round++)
+        __asm__ volatile(".irp sum, 16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n\t"
+                         "vpdpbusd %0, %0, %%zmm\\sum\n\t.endr"
+                         :
+                         : "x"(factors)
+                         : "xmm16", "xmm17", "xmm18", "xmm19", "xmm20", "xmm21", "xmm22", "xmm23",
+                           "xmm24", "xmm25", "xmm26", "xmm27", "xmm28", "xmm29", "xmm30", "xmm31");
+    return 4.0 * LANES * CHAINS * (double)rounds;
+}
+#endif

@@ -31,6 +31,8 @@ def lines(results: list[dict], limits: dict[str, float]) -> Iterator[str]:
     if limits:
         flops, moved = limits["flops"] / 1e9, limits["bytes"] / 1e9
         yield f"Limits of one core: {flops:.0f} GFLOP/s by FMA, {moved:.1f} GB/s by copying."
+    if "int8" in limits:
+        yield f"In 8-bit integers: {limits['int8'] / 1e9:.0f} G multiply-adds a second."
 
 
 def of_rows(rows: list[dict]) -> Iterator[str]:
@@ -82,7 +84,7 @@ def _verdict(ours: dict, peer: dict | None) -> list[str]:
 
 
 def _share(ours: dict, limits: dict[str, float]) -> str:
-    names = {"flops": "FMA", "bytes": "memory"}
+    names = {"flops": "FMA", "bytes": "memory", "int8": "int8"}
     return ", ".join(
         f"{ours[key] / ours['seconds'] / limit:.0%} {names[key]}"
         for key, limit in limits.items()

@@ -114,7 +114,7 @@ def test_gabor_responses(measure, case, side):
     assert_allclose(out[:, :50], bf.gabor_responses(plane[:64])[:, :50], atol=1e-4)
 
 
-@pytest.mark.parametrize("side", ["default", "paper"])
+@pytest.mark.parametrize("side", ["texture", "paper"])
 def test_texture(measure, case, side):
     name, image, calls = case
     facts = {"pixels": pixels_of(image), "calls": calls}

@@ -21,12 +21,14 @@ from braffast.features.scan import scan
 from braffast.model.model import SlideScoring
 from braffast.regions.choice import SlideSource
 
-# The limit that each slide is held against, and the most of its time that `predict` should take.
+# The limit that each slide is held against, and the most of its time that `texture` should take.
 DECODING, OPENSLIDE = "decoding", "OpenSlide"
 LIMITS = dict.fromkeys(scanners.SCANNERS, (DECODING, 1.6))
 LIMITS |= dict.fromkeys(["Aperio 40x", "GT450", "NDPI 40x in steps of 4"], (DECODING, 1.15))
 LIMITS |= dict.fromkeys(["MRXS", "DICOM", "LZW TIFF", "Deflate TIFF"], (OPENSLIDE, 1.3))
 LIMITS |= {"Aperio 40x JPEG 2000": (OPENSLIDE, 1 / 3), "No pyramid": (DECODING, 1.3)}
+# The same for `default`, with its network.
+NETWORK_LIMITS = {"Aperio 20x": 2.5, "NDPI 20x": 2.5}
 # How far a clear call's score is from the threshold. Training windows' have a deviation of 1.
 CLEAR_MARGIN = 0.6
 
@@ -47,6 +49,7 @@ def decode(path, mpp, pixels):
 @pytest.mark.parametrize("name", scanners.SCANNERS)
 def test_predict(best_time, row, files, name):
     path, model, (limit, most) = files.slide(name), files.model(), LIMITS[name]
+    texture = best_time(partial(files.model("texture").predict, path, threads=1), 3)
     with bf.open_slide(path) as slide:
         view = slide.view(model.recipe.mpp, snap=True)
         mpp = view.mpp / view.shrink[0]
@@ -72,9 +75,11 @@ def test_predict(best_time, row, files, name):
         slide=name,
         predict=f"{seconds:.2f} s",
         limit=f"{limit} at {mpp:.3g}: {bound:.2f} s",
-        of_the_limit=(seconds / bound, "<=", most),
+        of_the_limit=(seconds / bound, "<=", NETWORK_LIMITS.get(name)),
+        texture=f"{texture:.2f} s",
+        texture_of_the_limit=(texture / bound, "<=", most),
         peer=f"{peer:.2f} s",
-        times_as_fast=f"{peer / seconds:.1f}",
+        times_as_fast=(peer / seconds, ">=", 2),
         quick=f"{quick:.3f} s",
         quick_times_as_fast=(seconds / quick, ">=", 5),
     )

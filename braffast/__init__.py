@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from braffast import estimators, stats
     from braffast.cohort.cohort import Cohort
     from braffast.cohort.read import read_cohort
+    from braffast.features.descriptor import Descriptor
     from braffast.kernels import assign, deconvolve, describe, gabor_responses, instruction_set
     from braffast.model.describe import SlideDescriptors, describe_slide
     from braffast.model.model import Model, load_model
@@ -23,11 +24,12 @@ if TYPE_CHECKING:
     from braffast.training.adapt import adapt
     from braffast.training.train import train
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "BraffastError",
     "Cohort",
+    "Descriptor",
     "Model",
     "Prediction",
     "Recipe",
@@ -60,6 +62,7 @@ __all__ = [
 _HOMES = {
     "cohort.cohort": ["Cohort"],
     "cohort.read": ["read_cohort"],
+    "features.descriptor": ["Descriptor"],
     "kernels": ["assign", "deconvolve", "describe", "gabor_responses", "instruction_set"],
     "kernels._core": ["__pyx_capi__"],  # where a module that cimports braffast finds the kernels
     "estimators": ["estimators"],

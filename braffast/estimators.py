@@ -50,7 +50,7 @@ class SlideClassifier(ClassifierMixin, _OnSlides):
 
     Parameters
     ----------
-    recipe : "default", "paper", a TOML file or a Recipe
+    recipe : "default", "texture", "paper", a TOML file or a Recipe
     random_state : int
     threads : int, optional
 
@@ -133,7 +133,7 @@ class TwoLevelCodebook(TransformerMixin, _OnSlides):
 
     Parameters
     ----------
-    recipe : "default", "paper", a TOML file or a Recipe
+    recipe : "default", "texture", "paper", a TOML file or a Recipe
     patch_words, window, window_stride, window_words : int, optional
         In place of the recipe's.
     random_state : int or None

@@ -11,6 +11,8 @@ from benchmarks.accuracy.cohorts import DATA
 STEPS = {
     "auc": auc.cross_validation,
     "peers": auc.other_methods,
+    "texture": auc.texture,
+    "dinov2": auc.dinov2,
     "sites": auc.other_sites,
     "labs": auc.other_labs,
     "perturbations": robustness.perturbations,

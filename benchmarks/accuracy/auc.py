@@ -15,7 +15,10 @@ from braffast.model.head import patient_means
 
 # The paper's 15 x 15 window is larger than these fields.
 SMALL_PAPER = bf.load_recipe("paper").changed(window=3)
+LABS = ("glas", "ebhi-true")
 Method = Callable[[Fields, np.ndarray, int], np.ndarray]
+# Gives the methods to try on a cohort: each one's title, and the cohort as it describes it.
+Methods = Callable[[str, Path], Iterator[tuple[str, Fields, Method]]]
 
 
 def scores_of(model: bf.Model, slides: list) -> np.ndarray:
@@ -24,8 +27,8 @@ def scores_of(model: bf.Model, slides: list) -> np.ndarray:
     return np.array([[*(t.score for t in f.targets.values()), bool(f.reason)] for f in found])
 
 
-def ours(recipe: bf.Recipe | str, cohort: Fields, test: np.ndarray, seed: int) -> np.ndarray:
-    return scores_of(cohort.subset(~test).fit(recipe, seed), list(compress(cohort.slides, test)))
+def ours(cohort: Fields, test: np.ndarray, seed: int) -> np.ndarray:
+    return scores_of(cohort.subset(~test).fit(seed), list(compress(cohort.slides, test)))
 
 
 def cross_validated(
@@ -62,15 +65,20 @@ def show(title: str, runs: list[list[stats.Estimate]], folded: bool = True) -> N
     print(f"  {title:22}", "  ".join(cells) + mean, flush=True)
 
 
-def _methods(name: str, work: Path, others: bool) -> Iterator[tuple[str, Fields, Method]]:
-    if others:
-        if name != "tcga":
-            yield "paper", fields(name, work, SMALL_PAPER), partial(ours, SMALL_PAPER)
-        yield from peers.methods(name, work)
-        return
-    yield "default", fields(name, work), partial(ours, "default")
+def _default(name: str, work: Path) -> Iterator[tuple[str, Fields, Method]]:
+    yield "default", fields(name, work), ours
     if name == "tcga":
-        yield "default, tiles joined", _joined(fields(name, work)), partial(ours, "default")
+        yield "default, tiles joined", _joined(fields(name, work)), ours
+
+
+def _texture(name: str, work: Path) -> Iterator[tuple[str, Fields, Method]]:
+    yield "texture", fields(name, work, "texture"), ours
+
+
+def _paper_and_resnet(name: str, work: Path) -> Iterator[tuple[str, Fields, Method]]:
+    if name != "tcga":
+        yield "paper", fields(name, work, SMALL_PAPER), ours
+    yield from peers.methods("ResNet-50", name, work)
 
 
 def _joined(cohort: Fields) -> Fields:
@@ -84,7 +92,7 @@ def _joined(cohort: Fields) -> Fields:
     return joined
 
 
-def cross_validation(work: Path, others: bool = False) -> None:
+def cross_validation(work: Path, methods: Methods = _default, seeds: tuple = SEEDS) -> None:
     """Cross-validate by patient, then train without what was set aside and test on that."""
     for name in ("tcga", "glas", "ebhi", "grade"):
         cohort, by_patient = fields(name, work), name == "tcga"
@@ -92,8 +100,8 @@ def cross_validation(work: Path, others: bool = False) -> None:
             f"{name}: {len(cohort.slides)} fields, {len(set(cohort.patients))} patients;", end=" "
         )
         print(", ".join(target.name for target in cohort.targets))
-        for title, each, method in _methods(name, work, others):
-            runs = [cross_validated(method, each, seed) for seed in SEEDS[: 1 if others else None]]
+        for title, each, method in methods(name, work):
+            runs = [cross_validated(method, each, seed) for seed in seeds]
             show(title, [list(estimates(each, scores, by_patient)) for scores in runs])
             if each.set_aside.any() and name != "grade":
                 scores, aside = method(each, each.set_aside, 0), each.subset(each.set_aside)
@@ -102,30 +110,64 @@ def cross_validation(work: Path, others: bool = False) -> None:
 
 def other_methods(work: Path) -> None:
     """The same for `paper` and for ResNet-50, in the first seed's folds."""
-    cross_validation(work, others=True)
+    cross_validation(work, _paper_and_resnet, SEEDS[:1])
 
 
-def other_sites(work: Path) -> None:
+def texture(work: Path) -> None:
+    """The steps auc, sites and labs for the recipe `texture`."""
+    cross_validation(work, _texture)
+    other_sites(work, "texture")
+    other_labs(work, "texture")
+
+
+def dinov2(work: Path) -> None:
+    """The steps auc, sites and labs for DINOv2-small."""
+    cross_validation(work, partial(peers.methods, "DINOv2-small"), SEEDS[:1])
+    ((_, cohort, method),) = peers.methods("DINOv2-small", "tcga", work)
+    _show_sites(cohort, method)
+    for name, other in permutations(LABS):
+        cohort, scores = peers.across_labs("DINOv2-small", name, other, work)
+        show(f"{name} to {other}", [list(estimates(cohort, scores, False))], folded=False)
+        best = max(_balanced(cohort.labels, each > 0) for each in scores[:, 0].T)
+        print(f"    balanced accuracy {best:.3f}")
+
+
+def other_sites(work: Path, recipe: bf.Recipe | str = "default") -> None:
     """TCGA, with each site scored by a model of all the others."""
-    cohort, table = fields("tcga", work), read("tcga")
+    _show_sites(fields("tcga", work, recipe), ours)
+
+
+def _show_sites(cohort: Fields, method: Method) -> None:
+    table = read("tcga")
     site_of = dict(zip(table.patients, table.column("site"), strict=True))
     sites = np.array([site_of[patient] for patient in cohort.patients])
     tests = [sites == site for site in np.unique(sites)]
-    scores = cross_validated(partial(ours, "default"), cohort, 0, tests)
+    scores, aside = cross_validated(method, cohort, 0, tests), cohort.set_aside
     show("each site held out", [list(estimates(cohort, scores, by_patient=True))])
+    if aside.any():
+        show("  set aside", [list(estimates(cohort.subset(aside), scores[aside], by_patient=True))])
 
 
-def other_labs(work: Path) -> None:
+def other_labs(work: Path, recipe: bf.Recipe | str = "default") -> None:
     """Train on GlaS and test on EBHI at its true scale, and back."""
-    for name, other in permutations(("glas", "ebhi-true")):
-        model, cohort = fields(name, work).fit(), fields(other, work)
-        found = [model.predict_stored(slide) for slide in cohort.slides]
-        right = np.array([each.positive for each in found]) == cohort.labels
-        flagged = np.array([bool(each.reason) for each in found])
-        balanced = np.mean([right[cohort.labels == label].mean() for label in (0, 1)])
-        scores = np.array([[each.score] for each in found])
-        show(f"{name} to {other}", [list(estimates(cohort, scores, False))], folded=False)
-        print(
-            f"    balanced accuracy {balanced:.3f}; {flagged.mean():.1%} flagged; "
-            f"{right[~flagged].mean():.1%} of the labels given are right"
-        )
+    for name, other in permutations(LABS):
+        model, cohort = fields(name, work, recipe).fit(), fields(other, work, recipe)
+        _show_lab(f"{name} to {other}", model, cohort)
+        if cohort.set_aside.any():
+            _show_lab("  set aside", model, cohort.subset(cohort.set_aside))
+
+
+def _show_lab(title: str, model: bf.Model, cohort: Fields) -> None:
+    found = [model.predict_stored(slide) for slide in cohort.slides]
+    called = np.array([each.positive for each in found])
+    flagged = np.array([bool(each.reason) for each in found])
+    scores = np.array([[each.score] for each in found])
+    show(title, [list(estimates(cohort, scores, False))], folded=False)
+    print(
+        f"    balanced accuracy {_balanced(cohort.labels, called):.3f}; {flagged.mean():.1%} "
+        f"flagged; {(called == cohort.labels)[~flagged].mean():.1%} of the labels given are right"
+    )
+
+
+def _balanced(labels: np.ndarray, called: np.ndarray) -> float:
+    return float(np.mean([np.mean(called[labels == label] == label) for label in (0, 1)]))

@@ -49,6 +49,13 @@ def read(name: str) -> bf.Cohort:
     return bf.read_cohort(DATA / "ebhi" / table, positive="adenocarcinoma")
 
 
+def set_aside(name: str, cohort: bf.Cohort) -> list[bool]:
+    """Which slides neither the network nor any choice of method has seen."""
+    if name == "tcga":
+        return [site in TCGA_SET_ASIDE for site in cohort.column("site")]
+    return [name != "glas" and is_set_aside(patient) for patient in cohort.patients]
+
+
 def working_pixels(slide: Path, mpp: float) -> np.ndarray:
     with bf.open_slide(slide, mpp) as opened:
         return opened.read(WORKING_MPP)
@@ -64,6 +71,7 @@ class Fields:
     patients: np.ndarray
     set_aside: np.ndarray
     files: list[tuple[Path, float]]
+    recipe: bf.Recipe  # that described them
 
     @property
     def labels(self) -> np.ndarray:
@@ -81,10 +89,11 @@ class Fields:
             self.patients[chosen],
             self.set_aside[chosen],
             list(compress(self.files, chosen)),
+            self.recipe,
         )
 
-    def fit(self, recipe: bf.Recipe | str = "default", seed: int = 0) -> bf.Model:
-        patients, settings = patient_numbers(self.patients), bf.load_recipe(recipe)
+    def fit(self, seed: int = 0) -> bf.Model:
+        patients, settings = patient_numbers(self.patients), self.recipe
         training = Training(
             self.slides, self.targets, self.truths, patients, settings, seed, None, _NO_ORIGIN
         )
@@ -98,23 +107,20 @@ class Fields:
 
 def fields(name: str, work: Path, recipe: bf.Recipe | str = "default") -> Fields:
     """A cohort, described once. A file named `tuning` in `work` hides what is set aside."""
+    recipe = bf.load_recipe(recipe)
 
     def describe() -> Fields:
         cohort = read(name)
         files = list(zip(cohort.slides, cohort.mpps, strict=True))
-        if name == "tcga":
-            aside = [site in TCGA_SET_ASIDE for site in cohort.column("site")]
-        else:
-            aside = [name != "glas" and is_set_aside(patient) for patient in cohort.patients]
+        aside = set_aside(name, cohort)
         slides = [described(path, mpp, recipe) for path, mpp in files]
         # EBHI lists one case under two ids.
         patients = np.char.replace(cohort.patients, "GTGT", "GT")
-        found = Fields(
-            slides, tuple(cohort.targets), tuple(cohort.truths), patients, np.array(aside), files
-        )
+        targets, truths = tuple(cohort.targets), tuple(cohort.truths)
+        found = Fields(slides, targets, truths, patients, np.array(aside), files, recipe)
         return found.subset(np.array([slide is not None for slide in slides]))
 
-    found = kept(work, f"{name}-{bf.load_recipe(recipe).method}", describe)
+    found = kept(work, f"{name} {recipe.extraction.descriptor.name}", describe)
     return found.subset(~found.set_aside) if (work / "tuning").exists() else found
 
 

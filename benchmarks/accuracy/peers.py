@@ -1,6 +1,7 @@
 """A pretrained network's features, learnt from in the same folds as ours."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -14,16 +15,39 @@ from benchmarks.accuracy.cohorts import Fields, fields
 from benchmarks.accuracy.work import kept
 
 
-def methods(name: str, work: Path) -> Iterator[tuple]:
-    cohort = fields(name, work)
-
-    def describe() -> np.ndarray:
+def network(title: str):
+    """Load "ResNet-50" or "DINOv2-small", and only then PyTorch."""
+    if title == "ResNet-50":
         from benchmarks.accuracy.resnet import ResNet50
 
-        network = ResNet50()
-        return np.vstack([network.features(image[None]) for image in cohort.images])
+        return ResNet50()
+    from benchmarks.accuracy.dinov2 import Dinov2
 
-    yield "ResNet-50", cohort, partial(_scores, kept(work, f"resnet-{name}", describe))
+    return Dinov2()
+
+
+def _features(title: str, name: str, work: Path) -> np.ndarray:
+    def describe() -> np.ndarray:
+        loaded = network(title)
+        return np.vstack([loaded.features(image[None]) for image in fields(name, work).images])
+
+    return kept(work, f"{title}-{name}", describe)
+
+
+def methods(title: str, name: str, work: Path) -> Iterator[tuple]:
+    yield title, fields(name, work), partial(_scores, _features(title, name, work))
+
+
+def across_labs(title: str, name: str, other: str, work: Path) -> tuple[Fields, np.ndarray]:
+    """Return the cohort `other`, and its scores by classifiers that learnt from `name`."""
+    known, new = fields(name, work), fields(other, work)
+    both = replace(
+        known,
+        truths=(np.r_[known.truths[0], new.truths[0]],),
+        patients=np.r_[known.patients, new.patients],
+    )
+    features = np.vstack([_features(title, each, work) for each in (name, other)])
+    return new, _scores(features, both, np.arange(len(features)) >= len(known.slides), 0)
 
 
 def _scores(features: np.ndarray, cohort: Fields, test: np.ndarray, _seed: int) -> np.ndarray:

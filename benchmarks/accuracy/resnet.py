@@ -1,4 +1,4 @@
-"""ImageNet ResNet-50 features, the deep baseline. Needs torch, safetensors and huggingface_hub."""
+"""ImageNet ResNet-50 features, a deep baseline. Needs torch, safetensors and huggingface_hub."""
 
 import numpy as np
 import torch
@@ -8,6 +8,11 @@ from torch.nn import functional
 
 _BLOCKS = (3, 4, 6, 3)
 _MEAN, _DEVIATION = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
+
+
+def imagenet_input(images: np.ndarray) -> torch.Tensor:
+    """From uint8 (images, rows, columns, 3) to what networks trained on ImageNet expect."""
+    return ((torch.tensor(images) / 255 - _MEAN) / _DEVIATION).permute(0, 3, 1, 2)
 
 
 class ResNet50:
@@ -39,7 +44,7 @@ class ResNet50:
     @torch.inference_mode()
     def features(self, images: np.ndarray) -> np.ndarray:
         """The 2,048 pooled values of each of (images, rows, columns, 3)."""
-        x = ((torch.tensor(images) / 255 - _MEAN) / _DEVIATION).permute(0, 3, 1, 2)
+        x = imagenet_input(images)
         x = functional.max_pool2d(self._convolve("conv1", x, 2).relu_(), 3, 2, 1)
         for stage, blocks in enumerate(_BLOCKS, 1):
             for block in range(blocks):

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -115,7 +114,7 @@ def dilution(work: Path) -> None:
     both = kept(work, "diluted" + "-tuning" * (work / "tuning").exists(), lambda: _diluted(work))
     print(f"{len(both[0].slides)} sections")
     for title, cohort in zip(("the telling part alone", "the whole section"), both, strict=True):
-        runs = [cross_validated(partial(ours, "default"), cohort, seed) for seed in SEEDS]
+        runs = [cross_validated(ours, cohort, seed) for seed in SEEDS]
         show(title, [list(estimates(cohort, scores, True)) for scores in runs])
 
 

@@ -15,7 +15,6 @@ import numpy as np
 from braffast.batch.fingerprint import file_states, fingerprint, source_states
 from braffast.container import Container, FileKind, write_container
 from braffast.errors import BraffastError
-from braffast.features.augment import SAMPLE_DESCRIPTOR
 from braffast.features.collector import ROWS_AT_ONCE, Extraction, Layout, Rows
 from braffast.features.quick import STORED_SQUARES, QuickSample
 from braffast.features.scan import Scan
@@ -36,8 +35,8 @@ _QUALITY_VERSION = 1
 # The same for `look_at`.
 _LOOK_VERSION = 1
 _SPARE_BYTES = 2**20
-# An entry's sample, its offsets and its JSON take less than this.
-_SAMPLE_BYTES = 2**17
+# An entry's sample, its offsets and its JSON take less room than this many rows.
+_SAMPLE_ROWS = 140
 _LARGEST = 1e12
 _COARSEST = 1e6  # far past any slide's scale or µm/px
 
@@ -94,11 +93,11 @@ class StoredSlide:
 
     @property
     def sample(self) -> np.ndarray:
-        return self._file.array("sample")
+        return self._sampled("sample")
 
     @property
     def offsets(self) -> np.ndarray:
-        return self._file.array("offsets")
+        return self._sampled("offsets")
 
     def features_at(self, rows: np.ndarray) -> np.ndarray:
         if self.row_count <= ROWS_AT_ONCE:
@@ -112,11 +111,16 @@ class StoredSlide:
     def open(self) -> Slide:
         return self.source.open()
 
+    def _sampled(self, name: str) -> np.ndarray:
+        if self.extraction.needs_sample:
+            return self._file.array(name)
+        return np.empty((0, self.extraction.flagged_by.width), np.float32)
+
     def _values_are_plausible(self) -> bool:
-        sampled = [self.sample, self.offsets] if self.extraction.quality else []
+        sampled = [self.sample, self.offsets]
+        width = self.extraction.flagged_by.width
         return all(
-            (each.shape[1:], each.dtype) == ((SAMPLE_DESCRIPTOR.width,), np.float32)
-            for each in sampled
+            (each.shape[1:], each.dtype) == ((width,), np.float32) for each in sampled
         ) and all(map(_plausible, chain(sampled, self.each_features())))
 
 
@@ -169,7 +173,7 @@ class StoreEntry:
                 )
                 writer.append("features", features[np.argsort(rows, kind="stable")])
             writer.append("causes", layout.causes)
-            if self.extraction.quality:
+            if self.extraction.needs_sample:
                 writer.append("sample", collector.sampled())
                 writer.append("offsets", collector.sampled(offsets=True))
             self._require_unchanged()
@@ -241,7 +245,8 @@ def require_store(folder: Path) -> None:
 
 def entry_bytes(kept: np.ndarray, extraction: Extraction) -> int:
     rows = int(np.count_nonzero(extraction.descriptor.squares(kept)))
-    return rows * 4 * extraction.descriptor.width + kept.size + _SAMPLE_BYTES
+    values = rows * extraction.descriptor.width + _SAMPLE_ROWS * extraction.flagged_by.width
+    return 4 * values + kept.size
 
 
 class NoSpaceError(BraffastError):

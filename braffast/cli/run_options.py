@@ -11,8 +11,9 @@ def add_recipe_option(parser: argparse.ArgumentParser | argparse._ArgumentGroup)
     parser.add_argument(
         "--recipe",
         default="default",
-        metavar="default|paper|FILE.toml",
-        help="the method: ours, that of Popovici et al. 2017, or a file of settings",
+        metavar="default|texture|paper|FILE.toml",
+        help="the method: ours, ours without its network, that of Popovici et al. 2017, or a file "
+        "of settings",
     )
 
 

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from braffast.features.blocks import Patches
-from braffast.features.texture import WindowTexture
+from braffast.features.windows import WindowValues
 from braffast.kernels import PATCH, STAINS
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-SAMPLE_DESCRIPTOR = WindowTexture()
-_SIDE = SAMPLE_DESCRIPTOR.window
+# A sampled window's side in patches, whatever the recipe's window is.
+SAMPLE_SIDE = 4
 _SAMPLED_WINDOWS = 48
 _AUGMENTED_WINDOWS = 4
 # Windows this full, beside the slide's fullest, are typical of it and not of its edge.
@@ -88,6 +88,16 @@ AUGMENTATIONS: dict[str, Callable[[Image], Image | np.ndarray]] = {
 }
 
 
+def offsets_of(window: np.ndarray, descriptor: WindowValues) -> np.ndarray:
+    """How far each of `AUGMENTATIONS` moves the row of a window's pixels."""
+    from PIL.Image import fromarray
+
+    image = fromarray(window)
+    copies = [image, *(change(image) for change in AUGMENTATIONS.values())]
+    found = descriptor.of_images([(np.asarray(each), None) for each in copies])
+    return found[1:] - found[0]
+
+
 def spread(count: int, most: int) -> np.ndarray:
     """Up to `most` indices, evenly spaced among `count`."""
     chosen = min(count, most)
@@ -97,10 +107,11 @@ def spread(count: int, most: int) -> np.ndarray:
 class WindowSample:
     """A few windows spread over a slide's region, whose pixels are kept as the blocks go by."""
 
-    def __init__(self, kept: np.ndarray) -> None:
-        counts = SAMPLE_DESCRIPTOR.squares(kept)
+    def __init__(self, kept: np.ndarray, descriptor: WindowValues) -> None:
+        self._descriptor = descriptor
+        counts = WindowValues(SAMPLE_SIDE).squares(kept)
         full = np.argwhere(counts >= max(_FULL_ENOUGH * counts.max(), 1))
-        self._corners = full[spread(len(full), _SAMPLED_WINDOWS)] * _SIDE
+        self._corners = full[spread(len(full), _SAMPLED_WINDOWS)] * SAMPLE_SIDE
         self._windows: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
     def take(self, patches: Patches) -> None:
@@ -110,7 +121,7 @@ class WindowSample:
         corners = self._corners - (patches.positions[0] - patches.within[0])
         for index in np.flatnonzero(((corners >= 0) & (corners <= patches.within.max(0))).all(1)):
             within = patches.within - corners[index]
-            within = within[((within >= 0) & (within < _SIDE)).all(1)]
+            within = within[((within >= 0) & (within < SAMPLE_SIDE)).all(1)]
             if len(within):
                 (top, left), kept = corners[index] * PATCH, np.zeros(within.max(0) + 1, bool)
                 kept[tuple(within.T)] = True
@@ -119,13 +130,11 @@ class WindowSample:
                 self._windows[int(index)] = pixels.copy(), kept
 
     def vectors(self) -> np.ndarray:
-        """The texture of each sampled window's usable patches."""
-        return SAMPLE_DESCRIPTOR.of_images([self._windows[key] for key in sorted(self._windows)])
+        """The values of each sampled window's usable patches."""
+        return self._descriptor.of_images([self._windows[key] for key in sorted(self._windows)])
 
     def offsets(self) -> np.ndarray:
         """How far each of `AUGMENTATIONS` moves a few of the windows: a row each, by window."""
-        from PIL.Image import fromarray
-
         windows = [self._windows[key] for key in sorted(self._windows)]
         fullest = max((kept.sum() for _, kept in windows), default=0)
         usable = [
@@ -133,10 +142,7 @@ class WindowSample:
             for pixels, kept in windows
             if kept.sum() >= _FULL_ENOUGH * fullest and min(kept.shape) > 1
         ]
-        rows = [np.empty((0, SAMPLE_DESCRIPTOR.width), np.float32)]
+        rows = [np.empty((0, self._descriptor.width), np.float32)]
         for index in spread(len(usable), _AUGMENTED_WINDOWS):
-            image = fromarray(usable[index])
-            copies = [image, *(change(image) for change in AUGMENTATIONS.values())]
-            found = SAMPLE_DESCRIPTOR.of_images([(np.asarray(each), None) for each in copies])
-            rows.append(found[1:] - found[0])
+            rows.append(offsets_of(usable[index], self._descriptor))
         return np.concatenate(rows)

@@ -7,10 +7,11 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from braffast.features.augment import SAMPLE_DESCRIPTOR, WindowSample
+from braffast.features.augment import SAMPLE_SIDE, WindowSample
 from braffast.features.blocks import Block, Patches, cut_blocks
 from braffast.features.descriptor import Descriptor
 from braffast.features.quick import QuickSample
+from braffast.features.windows import WindowValues
 from braffast.kernels import PATCH
 from braffast.regions.causes import Cause
 from braffast.regions.overview import Grid
@@ -33,7 +34,20 @@ class Extraction:
     @property
     def step(self) -> int:
         """The side, in patches, of the squares that no block may cut."""
-        return math.lcm(self.descriptor.side, SAMPLE_DESCRIPTOR.side if self.quality else 1)
+        descriptor = self.descriptor
+        return math.lcm(descriptor.side, descriptor.context, SAMPLE_SIDE if self.quality else 1)
+
+    @property
+    def flagged_by(self) -> WindowValues:
+        """The windows that the flag judges: the descriptor's own, if it has windows."""
+        if isinstance(self.descriptor, WindowValues):
+            return self.descriptor
+        return WindowValues(SAMPLE_SIDE)
+
+    @property
+    def needs_sample(self) -> bool:
+        """Whether training needs a `WindowSample` of each slide."""
+        return self.quality and self.flagged_by.offsets is None
 
 
 @dataclass(frozen=True)
@@ -83,11 +97,11 @@ class Described(Protocol):
     def row_count(self) -> int: ...
     @property
     def sample(self) -> np.ndarray:
-        """`WindowSample.vectors`; empty without quality control."""
+        """`WindowSample.vectors`; empty unless the extraction needs a sample."""
 
     @property
     def offsets(self) -> np.ndarray:
-        """`WindowSample.offsets`; empty without quality control."""
+        """`WindowSample.offsets`; empty unless the extraction needs a sample."""
 
     def features_at(self, rows: np.ndarray) -> np.ndarray: ...
     def each_features(self) -> Iterator[np.ndarray]: ...
@@ -121,7 +135,7 @@ class Collector:
     layout : Layout
         Its causes are final once every block has been taken.
     sample : WindowSample or None
-        Only if it was asked for, and with quality control.
+        Only if it was asked for, and the extraction needs one.
     """
 
     def __init__(
@@ -134,7 +148,9 @@ class Collector:
         stopwatch: Stopwatch | None = None,
     ) -> None:
         self.layout, self.extraction = replace(layout, causes=layout.causes.copy()), extraction
-        self.sample = WindowSample(layout.kept) if sampled and extraction.quality else None
+        self.sample = None
+        if sampled and extraction.needs_sample:
+            self.sample = WindowSample(layout.kept, extraction.flagged_by)
         self.stopwatch, self._region = stopwatch or Stopwatch(), region
 
     def blocks(self, view: Grid, shape: tuple[int, int], *, trim: bool = True) -> list[Block]:
@@ -153,13 +169,13 @@ class Collector:
             if self.sample:
                 self.sample.take(patches)
             descriptor = self.extraction.descriptor
-            values = descriptor.patch_values(patches)
+            values = descriptor.checked_values(patches)
             return Rows(patches, blurred, values, *descriptor.rows(patches, values))
 
     def sampled(self, *, offsets: bool = False) -> np.ndarray:
         """The sample's vectors, or else their offsets."""
         if self.sample is None:
-            return np.empty((0, SAMPLE_DESCRIPTOR.width), np.float32)
+            return np.empty((0, self.extraction.flagged_by.width), np.float32)
         return self.sample.offsets() if offsets else self.sample.vectors()
 
     def _judged(self, block: Block, pixels: np.ndarray) -> tuple[Patches, np.ndarray]:

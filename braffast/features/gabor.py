@@ -21,6 +21,10 @@ class Gabor(Descriptor):
         return len(_distinct_columns()[0]) if self.boundary == "wrap" else GABOR_VALUES
 
     @property
+    def values_per_patch(self) -> int:
+        return GABOR_VALUES
+
+    @property
     def patch_width(self) -> int:
         return GABOR_VALUES
 

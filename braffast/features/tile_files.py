@@ -36,7 +36,7 @@ OURS = "braffast"
 
 
 @dataclass(frozen=True)
-class TileFeatures(Descriptor):
+class TileFeatures(Descriptor, in_recipes=False):
     """Values that another tool computed. `extractor` and `microns` are "" and 0 if not stated."""
 
     name = "tile features"
@@ -47,8 +47,6 @@ class TileFeatures(Descriptor):
     @property
     def width(self) -> int:
         return self.values
-
-    patch_width = width
 
     def variances(self, measured: np.ndarray) -> np.ndarray:
         """A network's values share a unit, and scaling each alone would amplify the idle ones."""

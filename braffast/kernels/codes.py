@@ -10,6 +10,8 @@ from braffast.kernels.simd import plan
 from braffast.kernels.threads import split_work
 
 MOMENT_UNIT = 2**12
+# The most dimensions that the kernel takes in one call.
+_MOST_PROJECTED = 2048
 
 
 def assign(
@@ -57,6 +59,9 @@ def assign(
 
 def project(vectors: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """`vectors @ matrix` in float32. Unlike with BLAS, no row's result depends on the others."""
+    if len(matrix) > _MOST_PROJECTED:
+        first, rest = map(np.ascontiguousarray, np.hsplit(vectors, [_MOST_PROJECTED]))
+        return project(first, matrix[:_MOST_PROJECTED]) + project(rest, matrix[_MOST_PROJECTED:])
     projected = np.empty((len(vectors), matrix.shape[1]), np.float32)
     plan().project(vectors, matrix, projected)
     return projected

@@ -15,6 +15,8 @@ from braffast.kernels.simd import plan
 # The side, in patches, of the squares that the network sees one at a time.
 WINDOW = 4
 CHANNEL_GROUP = 32
+# Far past any trained one, and low enough that no sum of values overflows.
+_LARGEST_SCALE = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +44,8 @@ class Network:
         channels = int(self.layers[:, 0].sum())
         if (len(self.weights), len(self.biases), len(self.scales)) != (weights, channels, channels):
             raise ValueError("its network's weights do not fit its layers")
+        if not np.abs(self.scales).max(initial=0) < _LARGEST_SCALE:
+            raise ValueError("its network's scales are out of all range")
         try:  # the kernel knows which layers it can run
             self.patch_values(np.zeros((PATCH, PATCH, 3), np.uint8), np.zeros((1, 2), int))
         except BraffastError:
@@ -73,14 +77,16 @@ class Network:
         across = int(windows[:, 1].max()) + 1
         window = windows @ (across, 1)
         bit = inside @ (WINDOW, 1)
-        kept = np.bincount(window, 2**bit).astype(np.uint16)
+        kept = np.zeros(window.max() + 1, np.uint16)
+        np.bitwise_or.at(kept, window, np.left_shift(1, bit).astype(np.uint16))
         used = np.flatnonzero(kept)
         corners = WINDOW * np.stack(np.divmod(used, across), axis=1, dtype=np.int32)
         arrays = self.layers, self.weights, self.biases, self.scales
         plan().run_network(*arrays, rgb_image(image), corners, kept[used], values)
         # The kernel's rows come window by window.
-        order = np.argsort(window * WINDOW**2 + bit)
-        return values[np.argsort(order)]
+        in_order = np.empty_like(values)
+        in_order[np.lexsort((bit, window))] = values
+        return in_order
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Network) and self.digest == other.digest

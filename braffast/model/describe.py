@@ -12,7 +12,7 @@ import numpy as np
 
 from braffast.features.collector import ROWS_AT_ONCE, Collector, Rows
 from braffast.features.scan import scan
-from braffast.features.texture import WindowTexture
+from braffast.features.windows import WindowValues
 from braffast.files import PathLike
 from braffast.model.recipe import Recipe, load_recipe
 from braffast.regions.choice import RegionRule
@@ -65,7 +65,7 @@ class SlideDescriptors:
             rows.patches.positions, descriptor.with_gabor(rows.patches, rows.patch_values)
         )
         if len((blurred := rows.blurred).positions):
-            values = descriptor.with_gabor(blurred, descriptor.patch_values(blurred))
+            values = descriptor.with_gabor(blurred, descriptor.checked_values(blurred))
             self._patches.put(blurred.positions, values)
         self._squares.put(rows.positions, rows.values)
 
@@ -88,9 +88,10 @@ class SlideDescriptors:
 
     def regrouped(self, window: int) -> Self:
         """A copy with windows of another size. A patch keeps its own window's coarse values."""
-        old, new = self.extraction.descriptor, WindowTexture(window)
-        if not isinstance(old, WindowTexture) or old == new:
+        old = self.extraction.descriptor
+        if not isinstance(old, WindowValues) or old.window == window:
             return self
+        new = replace(old, window=window)
         found, kept = copy(self), self.layout.kept
         found.extraction = replace(self.extraction, descriptor=new)
         found._features = new.regroup(self.descriptors[self.in_focus], kept, old, self._features)
@@ -130,7 +131,7 @@ def describe_slide(
         By default the outline file beside the slide, and without one the tissue.
     mpp : float, optional
         µm per pixel, for a file that does not state it.
-    recipe : "default", "paper", a TOML file or a Recipe
+    recipe : "default", "texture", "paper", a TOML file or a Recipe
     threads : int, optional
     outline_classes : str or list of str, optional
         The outline's classes to use; by default those that name tumour.

@@ -5,7 +5,7 @@ Each field is stored under its path, such as ``heads.0.slope``: arrays raw, and 
 
 import os
 from collections.abc import Iterator
-from dataclasses import field, fields, is_dataclass
+from dataclasses import fields, is_dataclass
 from types import UnionType
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
@@ -15,16 +15,11 @@ from braffast.container import Container, FileKind
 from braffast.errors import BraffastError
 from braffast.files import PathLike, check_output
 
-MODEL = FileKind("model", b"BRAFFAST-MDL", 2, 2**28, "Give a whole file made by `braffast train`.")
+MODEL = FileKind("model", b"BRAFFAST-MDL", 3, 2**28, "Give a whole file made by `braffast train`.")
 # Far past any fitted value, and low enough that no score overflows.
 LARGEST = 1e12
 
 Part = TypeVar("Part")
-
-
-def array(dtype: str, *dimensions: str, **options: Any) -> Any:
-    """Declare a stored array. Dimensions of one name have one size throughout a model."""
-    return field(metadata={"array": (dtype, dimensions)}, **options)
 
 
 def require_path(path: object) -> None:

@@ -12,7 +12,6 @@ import numpy as np
 
 from braffast.container import Container, write_container
 from braffast.errors import BraffastError
-from braffast.features.augment import SAMPLE_DESCRIPTOR
 from braffast.features.collector import Collector, Described, Layout, Rows, each_rows
 from braffast.features.scan import Scan, scan
 from braffast.features.tile_files import TileFile
@@ -24,8 +23,9 @@ from braffast.model.file import MODEL, check_target, contents_of, flatten, requi
 from braffast.model.head import Head
 from braffast.model.origin import Origin, check_private
 from braffast.model.prediction import Prediction, ScoredWindows
-from braffast.model.recipe import Recipe
+from braffast.model.recipe import Recipe, UnknownDescriptorError
 from braffast.model.target import Target
+from braffast.model.version2 import upgrade_version2
 from braffast.model.windows.doubt import in_doubt
 from braffast.model.windows.finder import NO_FINDER, FinderTally, TumourFinder, tumour_outline
 from braffast.model.windows.scorer import WindowScorer, WindowTally
@@ -333,8 +333,15 @@ def load_model(path: PathLike) -> Model:
         values = contents_of(file)
         if file.version == 1:
             values = upgrade(values)
+        if file.version <= 2:
+            values = upgrade_version2(values)
+        # Or else the recipe would take the weights that this release ships.
+        if values["recipe.descriptor"] == "network" and "recipe.network.weights" not in values:
+            raise ValueError("it lacks its network")
         try:
-            sizes = _sizes(unflatten(Recipe, values, {}, "recipe."))
+            sizes = _sizes(unflatten(Recipe, values, {"layer settings": 3}, "recipe."))
+        except UnknownDescriptorError as error:
+            raise BraffastError(f"{path}: {error}") from None
         except BraffastError as error:
             raise ValueError(error) from None
         model = unflatten(Model, values, sizes)
@@ -347,10 +354,9 @@ def load_model(path: PathLike) -> Model:
 
 def _sizes(recipe: Recipe) -> dict[str, int]:
     """The sizes of arrays that follow from the recipe."""
-    width = recipe.extraction.descriptor.width
     return {
-        "descriptor values": width,
-        "window values": width if recipe.method == "windows" else SAMPLE_DESCRIPTOR.width,
+        "descriptor values": recipe.extraction.descriptor.width,
+        "window values": recipe.window_descriptor.width,
         "directions": 2,
         "patch words": recipe.patch_words,
         "window words": 2 * recipe.window_words,

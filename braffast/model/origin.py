@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from braffast.arrays import array
 from braffast.container import Container, FileKind, write_container
 from braffast.files import PathLike, check_output
-from braffast.model.file import array
 from braffast.regions.thumbnail import SIGNATURE_WORDS, matching_pairs
 
 PRIVATE = FileKind(

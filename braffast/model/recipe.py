@@ -1,9 +1,8 @@
 """Every setting of the method, as one value that a model carries."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cache, cached_property
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -12,10 +11,12 @@ import numpy as np
 
 from braffast.errors import BraffastError
 from braffast.features.collector import Extraction
-from braffast.features.descriptor import Descriptor
+from braffast.features.descriptor import DESCRIPTORS, Descriptor
 from braffast.features.gabor import Gabor
-from braffast.features.texture import Texture, WindowTexture
+from braffast.features.network import NetworkValues, TrainedNetwork, shipped_network
+from braffast.features.texture import Texture
 from braffast.features.tile_files import MOST_VALUES, TileFeatures
+from braffast.features.windows import WindowValues
 from braffast.files import PathLike
 from braffast.kernels import BOUNDARIES
 
@@ -23,7 +24,6 @@ _MOST_FILE_BYTES = 2**16
 _MOST_CHOICES = 64
 _CHOICES = {
     "method": ("windows", "codebooks"),
-    "descriptor": ("gabor", "texture"),
     "boundary": BOUNDARIES,
 }
 _SWITCHES = ("snap", "quality", "small_fields", "hellinger", "standardise")
@@ -51,6 +51,12 @@ _RANGES: dict[str, tuple[type, float, float]] = {
     "tile_microns": (float, 0, 1e9),
 }
 _LISTS = ("feature_counts", "costs", "gammas")
+# These are noted from a descriptor or from another tool's files, and never chosen.
+_NOTED = ("descriptor_version", "network", "tile_values", "tile_extractor", "tile_microns")
+
+
+class UnknownDescriptorError(BraffastError):
+    """A recipe's descriptor is not defined in this program, or not in that version."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,7 +75,9 @@ class Recipe:
     method: str = "windows"
     mpp: float = 2.0
     snap: bool = True
-    descriptor: str = "texture"
+    descriptor: str = "network"
+    descriptor_version: int = 0  # 0 stands for the present one
+    network: TrainedNetwork | None = None  # None stands for the one that braffast ships
     boundary: str = "wrap"
     quality: bool = True
     window: int = 4
@@ -80,10 +88,10 @@ class Recipe:
     inner_folds: int = 5
     # For the method "windows".
     components: int = 256
-    nuisance: float = 300.0
+    nuisance: float = 10.0
     penalty: float = 0.3
     finder_slides: int = 30
-    # Another tool's features, in place of ours. They are noted from its files, and never chosen.
+    # Another tool's features, in place of ours.
     tile_values: int = 0
     tile_extractor: str = ""
     tile_microns: float = 0.0
@@ -106,7 +114,7 @@ class Recipe:
         for key in _SWITCHES:
             if not isinstance(getattr(self, key), bool):
                 raise _wrong(key, getattr(self, key), "true or false")
-        for key in ("name", "tile_extractor"):
+        for key in ("name", "descriptor", "tile_extractor"):
             if not isinstance(getattr(self, key), str):
                 raise _wrong(key, getattr(self, key), "text")
         for key in _RANGES:
@@ -115,24 +123,62 @@ class Recipe:
             object.__setattr__(self, key, checked)
         if self.method == "codebooks" and self.window_stride > self.window:
             raise _wrong("window_stride", self.window_stride, f"at most window, {self.window}")
+        self._note_descriptor()
         if self.method == "windows":
+            has_windows = self._own.halo == 0 and self.descriptor != "gabor"
             for key, fits, wanted in (
-                ("descriptor", self.descriptor == "texture", "'texture'"),
+                ("descriptor", has_windows, "'network', 'texture' or your own with no halo,"),
                 ("quality", self.quality, "true"),
                 ("window", 2 <= self.window <= 32, "from 2 to 32"),
             ):
                 if not fits:
                     raise _wrong(key, getattr(self, key), f"{wanted} unless base = 'paper'")
 
+    def _note_descriptor(self) -> None:
+        """Note what the descriptor's values depend on, so that a model never meets other ones."""
+        version = _descriptor_named(self.descriptor).version
+        if self.descriptor_version not in (0, version):
+            raise UnknownDescriptorError(
+                f"the recipe needs version {self.descriptor_version} of the descriptor "
+                f"{self.descriptor!r}, but this is version {version}. Use that one, or train again."
+            )
+        object.__setattr__(self, "descriptor_version", version)
+        if not isinstance(self.network, TrainedNetwork | None):
+            raise _wrong("network", self.network, "left out, or another recipe's")
+        network = (self.network or shipped_network()) if self.descriptor == "network" else None
+        object.__setattr__(self, "network", network)
+        for key in ("version", "context", "width"):
+            value = getattr(self._own, key)
+            if type(value) is not int or not 1 <= value <= MOST_VALUES:
+                raise BraffastError(
+                    f"The descriptor {self.descriptor!r} has the {key} {value!r:.60}. Make it a "
+                    f"whole number from 1 to {MOST_VALUES:,}."
+                )
+
+    @cached_property
+    def _own(self) -> Descriptor:
+        if self.network:
+            return NetworkValues(self.network)
+        if self.descriptor == "gabor":
+            return Gabor(self.boundary)
+        return _descriptor_named(self.descriptor)()
+
     @cached_property
     def extraction(self) -> Extraction:
         """The settings of the pass over a slide."""
         if self.tile_values:
             return TileFeatures(self.tile_values, self.tile_extractor, self.tile_microns).extraction
-        descriptor: Descriptor = Gabor(self.boundary)
-        if self.descriptor == "texture":
-            descriptor = WindowTexture(self.window) if self.method == "windows" else Texture()
+        descriptor = self._own
+        if self.method == "windows":  # whose rows hold the texture already
+            own = None if descriptor == Texture() else descriptor
+            descriptor = WindowValues(self.window, own)
         return Extraction(self.mpp, descriptor, self.quality, self.snap)
+
+    @property
+    def window_descriptor(self) -> Descriptor:
+        """What describes the windows of a model's `space`: the method's own, or a sample's."""
+        extraction = self.extraction
+        return extraction.descriptor if self.method == "windows" else extraction.flagged_by
 
     @property
     def finds_tumour(self) -> bool:
@@ -144,7 +190,12 @@ class Recipe:
         if not isinstance(kind, TileFeatures):
             return self
         return replace(
-            self, tile_values=kind.values, tile_extractor=kind.extractor, tile_microns=kind.microns
+            self,
+            descriptor="texture",  # so that the model carries no network
+            descriptor_version=0,
+            tile_values=kind.values,
+            tile_extractor=kind.extractor,
+            tile_microns=kind.microns,
         )
 
     def require_quick(self) -> None:
@@ -158,7 +209,7 @@ class Recipe:
 
     def changed(self, /, **settings: Any) -> "Recipe":
         """A copy with other settings. A new `window` overlaps as much as the old one did."""
-        known = [field.name for field in fields(self) if not field.name.startswith("tile_")]
+        known = [field.name for field in fields(self) if field.name not in _NOTED]
         if unknown := [key for key in settings if key not in known]:
             raise BraffastError(
                 f"a recipe has no setting {unknown[0]!r}. It has: base, {', '.join(known)}."
@@ -166,74 +217,20 @@ class Recipe:
         if "window" in settings:
             stride = _number("window", settings["window"]) * self.window_stride // self.window
             settings.setdefault("window_stride", max(stride, 1))
-        if settings and self.name in ("default", "paper"):
+        if settings and self.name in RECIPES:
             settings.setdefault("name", f"changed {self.name}")
+        if "descriptor" in settings:
+            settings["descriptor_version"] = 0
         return replace(self, **settings)
 
-    def method_text(self) -> str:
-        """The recipe in sentences, for a paper's methods."""
-        if self.tile_values:
-            return (_TILES_TEXT + _SCORING_TEXT).format(r=self, kind=self.extraction.descriptor)
-        template = _WINDOWS_TEXT + _SCORING_TEXT if self.method == "windows" else _CODEBOOKS_TEXT
-        tuned = max(map(len, (self.costs, self.gammas, self.feature_counts))) > 1
-        eliminated = self.feature_counts and (
-            f" on the best {_span(self.feature_counts)} features by recursive feature elimination"
+
+def _descriptor_named(name: str) -> type[Descriptor]:
+    if name not in DESCRIPTORS:
+        raise UnknownDescriptorError(
+            f"the recipe's descriptor must be {' or '.join(map(repr, sorted(DESCRIPTORS)))}, not "
+            f"{name!r:.60}. For one of your own, first import the module that defines it."
         )
-        return (_READING_TEXT + template).format(
-            r=self,
-            snap=" (or at a scanner's own resolution within 3% of it)" * self.snap,
-            descriptor=_DESCRIPTOR_TEXTS[
-                self.boundary if self.descriptor == "gabor" else "texture"
-            ],
-            quality=" Blur, ink, folds and glass were left out." * self.quality,
-            costs=_span(self.costs),
-            gammas=_span(self.gammas),
-            search=f"{eliminated or ''}"
-            + f", tuned by AUC in {self.inner_folds} inner folds" * tuned,
-        )
-
-
-_GABOR_TEXT = "the means and variances of 24 Gabor filters on haematoxylin and on eosin, {} {}"
-_DESCRIPTOR_TEXTS = {
-    "wrap": _GABOR_TEXT.format("wrapped around each patch", "(Popovici et al., 2017)"),
-    "continuous": _GABOR_TEXT.format("run over the whole image", "(Popovici et al., 2017)"),
-    "texture": "local ternary patterns, gradient orientation and curvature of its optical density",
-}
-_READING_TEXT = (
-    "Slides were read at {r.mpp:g} µm per pixel{snap} and cut into patches of 32 × 32 pixels."
-    "{quality} Each patch was described by {descriptor}. "
-)
-_WINDOWS_TEXT = (
-    "Windows of {r.window} × {r.window} patches were described by the mean of these values, at "
-    "that resolution and at half of it, whitened against the changes that stain, tone, focus, "
-    "compression and scale made to the training slides. "
-)
-_TILES_TEXT = (
-    "Another tool's features were read in place of the slides: {kind}. Each tile served as a "
-    "window, and its values were reduced to at most {r.components} principal "
-    "components. "
-)
-_SCORING_TEXT = (
-    "Each window was scored by ridge regression "
-    "on these values and on their Gaussian kernel to up to {r.window_words} k-means codewords, "
-    "with patients weighing equally. Windows unlike all training tissue were left out, and a "
-    "slide's score was the mean of its windows' bounded scores, weighted by their usable area and "
-    "their distance from the threshold. Scores were calibrated on "
-    "patients' out-of-fold scores in {r.inner_folds} inner folds."
-)
-_CODEBOOKS_TEXT = (
-    "Patches were coded by k-means with {r.patch_words} codewords. Windows of {r.window} × "
-    "{r.window} patches, {r.window_stride} apart, were described by their frequencies of patch "
-    "codes, and coded by up to {r.window_words} codewords fitted to each class. A slide was "
-    "represented by its frequencies of window codes. The classifier was a class-balanced RBF SVM "
-    "(C = {costs}; γ = {gammas}, over the features' total variance){search}. Probabilities came "
-    "from Platt scaling of patients' out-of-fold scores, for which every step that sees labels was "
-    "fitted again."
-)
-
-
-def _span(values: Sequence[float]) -> str:
-    return f"{values[0]:g}" + f" to {values[-1]:g}" * (len(values) > 1)
+    return DESCRIPTORS[name]
 
 
 def _wrong(key: str, value: object, wanted: str) -> BraffastError:
@@ -256,35 +253,45 @@ def _numbers(key: str, value: Any) -> tuple[Any, ...]:
     return tuple(sorted({_number(key, each) for each in values}))
 
 
-RECIPES = {
-    "default": Recipe(),
-    "paper": Recipe(
-        name="paper",
-        method="codebooks",
-        mpp=1.82,
-        snap=False,
-        descriptor="gabor",
-        window=15,
-        window_stride=15,
-        small_fields=False,
-        most_windows=500_000,
-        kmeans_steps=100,
-        standardise=True,
-        feature_counts=(30, 50, 70, 90, 110, 130),
-        costs=tuple(2.0**power for power in range(-3, 10, 2)),
-        gammas=tuple(4.0**power for power in range(-3, 3)),
-    ),
+# What each named recipe changes in `default`.
+RECIPES: dict[str, dict[str, Any]] = {
+    "default": {},
+    "texture": {"descriptor": "texture", "nuisance": 300.0},
+    "paper": {
+        "method": "codebooks",
+        "mpp": 1.82,
+        "snap": False,
+        "descriptor": "gabor",
+        "window": 15,
+        "window_stride": 15,
+        "small_fields": False,
+        "most_windows": 500_000,
+        "kmeans_steps": 100,
+        "nuisance": 300.0,
+        "standardise": True,
+        "feature_counts": (30, 50, 70, 90, 110, 130),
+        "costs": tuple(2.0**power for power in range(-3, 10, 2)),
+        "gammas": tuple(4.0**power for power in range(-3, 3)),
+    },
 }
 
 
+@cache
+def _named(name: str) -> Recipe:
+    """Made on first use, since a program that only predicts needs no shipped network."""
+    return Recipe(name=name, **RECIPES[name])
+
+
 def load_recipe(recipe: Recipe | PathLike) -> Recipe:
-    """The recipe named "default" or "paper", or that of a TOML file of settings to change."""
+    """The recipe "default", "texture" or "paper", or that of a TOML file of settings to change."""
     if isinstance(recipe, Recipe):
         return recipe
     if isinstance(recipe, str) and recipe.lower() in RECIPES:
-        return RECIPES[recipe.lower()]
+        return _named(recipe.lower())
     if not isinstance(recipe, str | os.PathLike) or not os.path.isfile(recipe):  # noqa: PTH113
-        raise BraffastError(f"{recipe}: no such recipe. Give default, paper or a TOML file.")
+        raise BraffastError(
+            f"{recipe}: no such recipe. Give default, texture, paper or a TOML file."
+        )
     import tomllib
 
     path = Path(recipe)
@@ -297,8 +304,8 @@ def load_recipe(recipe: Recipe | PathLike) -> Recipe:
         settings = {"name": path.name} | written
         base = settings.pop("base", "default")
         if not isinstance(base, str) or base.lower() not in RECIPES:
-            raise _wrong("base", base, "'default' or 'paper'")
-        return RECIPES[base.lower()].changed(**settings)
+            raise _wrong("base", base, "'default', 'texture' or 'paper'")
+        return _named(base.lower()).changed(**settings)
     except (OSError, ValueError, OverflowError, RecursionError) as error:
         raise BraffastError(
             f"{path}: cannot be read as TOML: {error}. Use UTF-8, and lines like: window = 8"

@@ -97,7 +97,7 @@ def evaluate(
     cohort
         The slides, their targets and their patients.
     recipe
-        "default", "paper", a TOML file or a recipe.
+        "default", "texture", "paper", a TOML file or a recipe.
     folds, seed
         The outer folds of the cross-validation, and the seed of every random step.
     output

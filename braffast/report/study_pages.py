@@ -15,6 +15,7 @@ from braffast.report import wording
 from braffast.report.drawing import rendered
 from braffast.report.figures import Plots, comparison_plots, target_plots
 from braffast.report.folder import FIGURES, REPORT
+from braffast.report.method_text import method_text
 from braffast.report.per_slide.pixels import jpeg_uri
 from braffast.report.pictures import contact_sheet, read_pictures
 
@@ -53,7 +54,7 @@ def evaluation_files(results: Results) -> Files:
         galleries=galleries,
         unreadable=pictures.unreadable,
         window_microns=round(results.model.recipe.window * PATCH * results.model.recipe.mpp),
-        method=results.model.recipe.method_text(),
+        method=method_text(results.model.recipe),
     )
     return files
 

@@ -8,11 +8,10 @@ from typing import Self
 import numpy as np
 
 from braffast.errors import BraffastError
-from braffast.features.augment import SAMPLE_DESCRIPTOR
 from braffast.features.collector import Described
 from braffast.model.model import Model, require_recipe
 from braffast.model.origin import Origin
-from braffast.model.recipe import Recipe
+from braffast.model.recipe import Recipe, load_recipe
 from braffast.model.target import Target
 from braffast.training.blas import one_blas_thread
 from braffast.training.calibration import fit_head, flagged_slides
@@ -75,9 +74,8 @@ def fit(
     space = limits = scorer = codebooks = None
     flagged = np.zeros(len(slides), bool)
     if recipe.quality:
-        own = recipe.method == "windows"
-        descriptor = slides[0].extraction.descriptor if own else SAMPLE_DESCRIPTOR
-        settings = recipe if own else Recipe()
+        descriptor = recipe.window_descriptor
+        settings = recipe if recipe.method == "windows" else load_recipe("texture")
         windows, offsets = sample_windows(slides, recipe, seed), augmentation_offsets(slides)
         space = fit_space(windows, offsets, patients, descriptor, settings, seed, threads)
         patches = np.array([slide.count for slide in slides])

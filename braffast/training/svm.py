@@ -19,11 +19,11 @@ from braffast.errors import BraffastError
 from braffast.files import PathLike
 from braffast.kernels.threads import stop_if_abandoned
 from braffast.model.codebooks.scorer import Svm
-from braffast.model.recipe import RECIPES, Recipe, load_recipe
+from braffast.model.recipe import Recipe, load_recipe
 from braffast.training.blas import one_blas_thread
 from braffast.training.folds import inner_folds, patient_numbers, patients_per_class
 
-_DEFAULT = RECIPES["default"]
+_DEFAULT = load_recipe("default")
 
 
 class EstimatorError(BraffastError, ValueError):

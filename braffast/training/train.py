@@ -48,7 +48,7 @@ def train(
     ----------
     cohort : Cohort
         With at least three patients in each class. Without patients, each slide is one.
-    recipe : "default", "paper", a TOML file or a Recipe
+    recipe : "default", "texture", "paper", a TOML file or a Recipe
     seed : int
         The same seed gives the same model, at any thread count.
     sensitivity : float, optional

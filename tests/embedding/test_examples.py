@@ -80,5 +80,11 @@ def test_tiles_from_openslide_score_as_the_file_does(
     assert printed == f"{wanted.label},{wanted.score},{wanted.probability}\n"
 
 
+def test_a_descriptor_of_ones_own_calls_a_slide(table):
+    cohort = bf.read_cohort(table)
+    printed = run(sys.executable, EXAMPLES / "own_descriptor.py", table, cohort.slides[0])
+    assert printed.split("\t")[0] == (cohort.negative, cohort.positive)[cohort.labels[0]]
+
+
 def test_the_scikit_learn_pipeline_learns(table, run_script):
     assert float(run_script("sklearn_pipeline.py", table).removeprefix("AUC ")) > 0.8

@@ -76,7 +76,15 @@ def test_every_kind_of_target_moves_to_the_new_lab(model, adapted, labs):
     assert errors[1] < min(0.08, errors[0] / 2)
     risks = [list(each.targets.values())[-1].label == "high risk" for each in after]
     assert np.mean(risks == truth) > 0.8
-    assert [each.targets["kind"].label for each in after] == [*"xxyyzzxxyyzz"]
+
+
+@pytest.mark.parametrize(("recipe", "most_wrong"), [("texture", 0), ("default", 1)])
+def test_several_classes_stay_apart_in_the_new_lab(labs, recipe, most_wrong):
+    """The kinds differ by 12 drawn patches of 64, which texture counts more exactly."""
+    model = bf.train(read(labs, "first", **TARGETS), recipe, store=labs["store"])
+    adapted = bf.adapt(model, read(labs, "second", **TARGETS), store=labs["store"])
+    found = np.array([each.targets["kind"].label for each in calls(adapted, labs)])
+    assert np.count_nonzero(found != [*"xxyyzzxxyyzz"]) <= most_wrong
 
 
 def test_patients_count_as_checked_only_if_the_first_labs_are_known(model, adapted, labs, tmp_path):

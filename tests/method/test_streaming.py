@@ -13,7 +13,10 @@ from braffast.slides.view import View
 from tests.method.synthetic import mosaic
 
 PAPER = bf.load_recipe("paper").changed(quality=False)
-RECIPES = {"wrap": PAPER, "continuous": PAPER.changed(boundary="continuous"), "default": "default"}
+RECIPES = {"wrap": PAPER, "continuous": PAPER.changed(boundary="continuous")}
+RECIPES |= {"default": "default", "texture": "texture"}
+# Windows that are not the network's own, and a method that has no windows or quality control.
+RECIPES |= {"wider": bf.Recipe(window=6), "coded": PAPER.changed(descriptor="network")}
 
 
 def rows_of(found):
@@ -43,8 +46,11 @@ def test_a_streamed_slide_equals_its_pixels_in_an_array(slides, name, mpp, recip
     whole = bf.describe(pixels, "continuous" if recipe == "continuous" else "wrap")
     assert 0.3 < len(first.positions) / whole[..., 0].size < 0.7
     assert_array_equal(first.descriptors[:, :96], whole[tuple(first.positions.T)])
-    if recipe == "default":
-        assert_array_equal(first.descriptors[:, 96:], texture(pixels, first.positions))
+    if settings.method == "windows":
+        assert_array_equal(first.descriptors[:, 96:213], texture(pixels, first.positions))
+    if network := settings.network:
+        expected = network.patch_values(pixels, first.positions[first.in_focus])
+        assert_array_equal(first.descriptors[first.in_focus, -network.width :], expected)
 
     for rows, columns, threads in [(32, 4096, 3), (96, 160, 2)]:
         shape = (rows, 4096 if name == "s.png" else columns)
@@ -52,9 +58,8 @@ def test_a_streamed_slide_equals_its_pixels_in_an_array(slides, name, mpp, recip
         again = bf.describe_slide(slides / name, mpp=mpp, recipe=RECIPES[recipe], threads=threads)
         assert_array_equal(again.positions, first.positions)
         assert_array_equal(again.descriptors, first.descriptors)
-        if recipe == "default":
-            assert_array_equal(again.offsets, first.offsets)
-            assert_array_equal(rows_of(again), rows_of(first))
+        assert_array_equal(again.offsets, first.offsets)
+        assert_array_equal(rows_of(again), rows_of(first))
 
 
 @pytest.mark.parametrize("boundary", ["wrap", "continuous"])
@@ -93,11 +98,13 @@ def test_a_window_holds_the_means_of_its_patches_at_two_scales(window):
     kept = found.layout.kept
     half = np.rint(image.reshape(176, 2, 208, 2, 3).mean((1, 3)) + 1e-6).astype(np.uint8)
     whole_cells = np.argwhere(kept[:10, :12].reshape(5, 2, 6, 2).all((1, 3)))
+    network = bf.Recipe().network.patch_values(image, found.positions)
     expected = []
     for place in np.unique(2 * whole_cells // window, axis=0):
         fine = found.positions[(found.positions // window == place).all(1)]
         coarse = whole_cells[(2 * whole_cells // window == place).all(1)]
-        expected.append(np.r_[texture(image, fine).mean(0), texture(half, coarse).mean(0)])
+        own = network[(found.positions // window == place).all(1)].mean(0)
+        expected.append(np.r_[texture(image, fine).mean(0), texture(half, coarse).mean(0), own])
     assert not kept.all()
     assert_allclose(rows_of(found), expected, atol=1e-4)
 

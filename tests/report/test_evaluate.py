@@ -20,13 +20,13 @@ from braffast.cohort.read import read_cohort
 from braffast.demo.writer import write_tiff
 from braffast.errors import BraffastError
 from braffast.evaluation.codewords import CodewordUse, codeword_summary
-from braffast.model.recipe import RECIPES
+from braffast.model.recipe import load_recipe
 from braffast.report import wording
 from braffast.report.results import compare, evaluate
 from tests.method.synthetic import SMALL_PAPER
 from tests.report.cases import TARGETS
 
-RECIPE = RECIPES["default"].changed(window=2)
+RECIPE = load_recipe("default").changed(window=2)
 POSITIVE, NEGATIVE = "=<script>x</script>", "$\\frac{ 野生型"
 CLINICAL = {"strata": ["<b>stage</b>", "synthetic"], "score_column": "marker"}
 

@@ -15,9 +15,10 @@ def test_a_mild_change_keeps_the_label(model, change):
 
 
 @pytest.mark.parametrize("turn", [np.fliplr, np.flipud, np.rot90])
-def test_flips_and_turns_leave_a_windows_values(turn):
-    image = draw("glands", 100, 128)
-    before, after = (bf.describe_slide(each, mpp=MPP).sample for each in (image, turn(image)))
+def test_flips_and_turns_leave_a_windows_texture(turn):
+    images = [image := draw("glands", 100, 128), turn(image)]
+    before, after = (bf.describe_slide(each, mpp=MPP, recipe="texture").sample for each in images)
+    assert len(before) == 1
     np.testing.assert_allclose(after, before, atol=1e-3)
 
 

@@ -64,7 +64,7 @@ class Subject:
 
 
 @pytest.fixture(
-    params=product([MODEL, ENTRY], ["v1", "v2"], ["default", "paper"]),
+    params=product([MODEL, ENTRY], ["v1", "v2", "v3"], ["default", "paper"]),
     ids=lambda each: f"{each[0].noun} {each[1]} {each[2]}",
 )
 def subject(request, work):

@@ -47,6 +47,11 @@ def test_a_store_is_found_again_and_gives_the_same_scores(folder, name, tmp_path
         check(folder, name, slide.name, SimpleNamespace(label=row["label"], **numbers))
 
 
+def test_version_2s_default_is_todays_texture(name):
+    recipe = bf.load_model(FIXTURES.with_name("v2") / f"{name}.model").recipe
+    assert (recipe == bf.load_recipe("texture")) == (name == "default")
+
+
 def test_todays_format_has_a_fixture_that_is_written_back_unchanged(name, tmp_path):
     assert VERSIONS[-1].name == f"v{max(MODEL.version, ENTRY.version)}"
     bf.load_model(VERSIONS[-1] / f"{name}.model").save(tmp_path / "again")

@@ -31,7 +31,7 @@ def entry(slide, *options):
     return braffast("describe", slide, "--store", "store", *options).rows[0]["entry"]
 
 
-@pytest.mark.parametrize("name", ["default", "paper"])
+@pytest.mark.parametrize("name", ["default", "texture", "paper"])
 def test_an_entry_holds_what_describe_slide_gives(name):
     recipe = bf.load_recipe(name).extraction
     stored = StoredSlide(Path("store", entry(S0, "--recipe", name)), SlideSource(S0), recipe)

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from braffast.arrays import array
 from braffast.errors import BraffastError
 from braffast.features.collector import Layout
 from braffast.features.texture import Texture
 from braffast.kernels import assign, project, window_frequencies
 from braffast.model.codebooks.version1 import PooledTexture
-from braffast.model.file import LARGEST, array
+from braffast.model.file import LARGEST
 from braffast.model.prediction import DROPPED, ScoredWindows, WindowMap, empty_codes
 from braffast.model.recipe import Recipe
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from braffast.arrays import array
 from braffast.features.texture import SHAPE_VALUES, traits
-from braffast.model.file import array
-from braffast.model.recipe import RECIPES
+from braffast.model.recipe import load_recipe
 
 # Below this, a score is little more than the classifier's intercept.
 _LEAST_KERNEL_VALUE = 0.01
@@ -90,14 +90,14 @@ class PooledTexture:
 
 
 def upgrade(old: dict[str, Any]) -> dict[str, Any]:
-    """Give a version 1 model's values under today's names."""
+    """Give a version 1 model's values under the names of version 2."""
     recipe = {key: value for key, value in old["recipe"].items() if key != "window_weight"}
     pooled = recipe["descriptor"] == "texture"
-    recipe = asdict(RECIPES["paper"]) | recipe
+    recipe = asdict(load_recipe("paper")) | recipe
     recipe |= {"quality": False, "hellinger": pooled, "standardise": not pooled}
     if recipe["name"] == "default":
         recipe["name"] = "default of 0.1"
-    new = {f"recipe.{key}": value for key, value in recipe.items()}
+    new = {f"recipe.{key}": value for key, value in recipe.items() if value is not None}
     for name, value in old.items():
         name = (_RENAMED | (_RENAMED_IF_POOLED if pooled else {})).get(name, name)
         new[name.replace("svm.", "codebooks.svm.").replace("familiarity.", "codebooks.pooled.")] = (

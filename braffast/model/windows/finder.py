@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from braffast.arrays import array
 from braffast.features.collector import Described, Layout, each_rows
 from braffast.features.descriptor import Descriptor
 from braffast.kernels import project
-from braffast.model.file import array
 from braffast.model.prediction import DROPPED, Evidence, ScoredWindows
 from braffast.model.windows.scorer import WindowTally
 from braffast.model.windows.space import WindowSpace

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from braffast.arrays import array
 from braffast.features.collector import Layout
 from braffast.features.descriptor import Descriptor
 from braffast.kernels import project
-from braffast.model.file import array
 from braffast.model.prediction import DROPPED, ScoredWindows, WindowMap, empty_codes
 from braffast.model.windows.space import Limits, WindowSpace
 from braffast.regions.causes import Cause

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from braffast.arrays import array
 from braffast.features.texture import traits
 from braffast.kernels import project
-from braffast.model.file import array
 
 # A window's noise falls more slowly than the root of its patches, since they resemble each other.
 _NOISE_POWER = 0.35

@@ -31,6 +31,10 @@ def model_card(model: Model) -> Iterator[tuple[str, str]]:
         f"on {recipe.extraction.descriptor}" if recipe.tile_values else f"at {recipe.mpp:g} µm/px"
     )
     yield "Recipe", f"{recipe.name}, {reads}"
+    if recipe.network:
+        yield "Descriptor", f"the network {recipe.network.digest}"
+    elif not recipe.tile_values:
+        yield "Descriptor", f"{recipe.descriptor}, version {recipe.descriptor_version}"
     slides = counted(origin.slide_count, "synthetic slide" if origin.synthetic else "slide")
     made = f"{origin.date}, by braffast {origin.version}" if origin.date else _UNKNOWN
     yield "Trained on", f"{slides}, with seed {origin.seed}"

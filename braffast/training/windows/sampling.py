@@ -64,6 +64,9 @@ def sample_windows(slides: Sequence[Described], recipe: Recipe, seed: int | None
 
 
 def augmentation_offsets(slides: Sequence[Described]) -> np.ndarray:
-    """How imitations of other labs moved some of the slides' windows, a row each."""
+    """How imitations of other labs moved some windows, a row each."""
+    shipped = slides[0].extraction.flagged_by.offsets
+    if shipped is not None:
+        return shipped
     chosen = spread(len(slides), _MOST_AUGMENTED_SLIDES)
     return np.concatenate([slides[index].offsets for index in chosen])

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.stats import median_abs_deviation
 
 from braffast.features.descriptor import Descriptor
-from braffast.features.texture import WindowTexture, traits
+from braffast.features.texture import traits
+from braffast.features.windows import COARSE_SHAPES, FINE_SHAPES, WindowValues
 from braffast.inference.estimates import group_means
 from braffast.kernels import assign
 from braffast.model.recipe import Recipe
@@ -36,6 +37,10 @@ _WRONG_RESOLUTION = np.array([0.4, 0.55])
 _RESOLUTION_DEVIATIONS = 1.0
 # Beside the spread of the tissue, in finding that scale: how much other labs count, and a ridge.
 _OTHER_LABS, _SHRINKAGE = 10, 0.05
+# Offsets that ship with a network were measured on other tissue, and so need a larger ridge. And
+# it was trained to ignore those very changes: real labs move its values this many times as far.
+_SHIPPED_SHRINKAGE = 1.0
+_SHIPPED_LEEWAY = 3
 # A cohort of other colours sets its own limits, this far past nine in ten of its windows.
 _COLOUR_MARGIN = 0.1
 
@@ -79,14 +84,17 @@ def fit_limits(
     """Limits that hold the bulk of the tissue and any real minority, but not a few odd slides."""
     random, weights = np.random.default_rng(seed), windows.weights(patients)
     distance = _distance_limit(space, windows, weights, patients, recipe, random)
+    is_shipped = descriptor.offsets is not None
+    leeway = _SHIPPED_LEEWAY if is_shipped else 1
+    shrinkage = _SHIPPED_SHRINKAGE if is_shipped else _SHRINKAGE
     if len(offsets):  # another lab may move a slide further than slides differ
         moved = np.linalg.norm(offsets @ space.whitening, axis=1)
-        distance = float(np.hypot(distance, np.quantile(moved, _WITHIN)))
+        distance = float(np.hypot(distance, leeway * np.quantile(moved, _WITHIN)))
     return Limits(
         distance=distance,
         least_patches=_least_patches(patches),
-        texture=_texture_limits(windows.vectors, weights, offsets, descriptor)
-        if isinstance(descriptor, WindowTexture)
+        texture=_texture_limits(windows.vectors, weights, offsets, shrinkage)
+        if isinstance(descriptor, WindowValues)
         else None,
     )
 
@@ -98,7 +106,7 @@ def widen_limits(
     weights, texture = windows.weights(patients), limits.texture
     distances = space.embed(windows.vectors, windows.fullness).distances
     if texture:
-        new = _texture_limits(windows.vectors, weights, windows.vectors[:0], WindowTexture())
+        new = _texture_limits(windows.vectors, weights, windows.vectors[:0])
         slide = np.unique(windows.slide, return_inverse=True)[1]
         means = group_means(slide, windows.vectors @ texture.resolution_axes, weights).T
         sparsest = float(_reach(traits(windows.vectors).sparseness))
@@ -195,19 +203,20 @@ def _beyond(distances: np.ndarray, weights: np.ndarray) -> float:
 
 
 def _texture_limits(
-    vectors: np.ndarray, weights: np.ndarray, offsets: np.ndarray, descriptor: WindowTexture
+    vectors: np.ndarray, weights: np.ndarray, offsets: np.ndarray, shrinkage: float = _SHRINKAGE
 ) -> TextureLimits:
-    found, (fine, coarse) = traits(vectors), descriptor.scales
+    found = traits(vectors)
+    fine, coarse = FINE_SHAPES, COARSE_SHAPES
     # The coarse values are what the fine ones would be at half the size, and so tell the scale.
     (fine_mean, fine_spread), (coarse_mean, coarse_spread) = (
         moments(vectors[:, part], weights) for part in (fine, coarse)
     )
     moves = np.vstack([offsets[:, fine], offsets[:, coarse]]).astype(float)
     spread = fine_spread + coarse_spread + _OTHER_LABS * moves.T @ moves / max(len(moves), 1)
-    spread += np.diag(_SHRINKAGE * spread.diagonal() + 1e-6)
+    spread += np.diag(shrinkage * spread.diagonal() + 1e-6)
     axis = np.linalg.solve(spread, coarse_mean - fine_mean)
     axis /= axis @ (coarse_mean - fine_mean) + 1e-9
-    axes = np.zeros((descriptor.width, 2))
+    axes = np.zeros((vectors.shape[1], 2))
     axes[coarse, 0], axes[fine, 1] = -axis, axis
     along = np.einsum("ij,jk->ik", vectors, axes)
     return TextureLimits(

@@ -1,0 +1,1 @@
+"""Training the network that braffast ships, from public tissue. See docs/network.md."""
