@@ -34,12 +34,15 @@ class Descriptor(ABC):
         The pixels that it needs around a patch: a multiple of 32.
     context : int
         The side, in patches, of the squares that it must see whole.
+    texture_emphasis : float
+        How much the texture values count beside its own, in the window model.
     """
 
     name: ClassVar[str] = ""
     version: ClassVar[int] = 1
     halo: ClassVar[int] = 0
     context: ClassVar[int] = 1
+    texture_emphasis: ClassVar[float] = 0.0
 
     def __init_subclass__(cls, *, in_recipes: bool = True) -> None:
         if not in_recipes or "name" not in vars(cls):

@@ -79,6 +79,7 @@ class NetworkValues(Descriptor):
 
     name = "network"
     context = WINDOW
+    texture_emphasis = 2.0  # other labs move them far more, so whitening takes most of this back
     network: TrainedNetwork
 
     @property

@@ -66,13 +66,13 @@ class WindowValues(Descriptor, in_recipes=False):
 
     @property
     def emphasis(self) -> np.ndarray:
-        """Texture is learnt from only where it stands alone. Its colour values tell the lab."""
+        """The texture's colour values tell the lab rather than the tissue, and do not count."""
         emphasis = np.zeros(self.width)
+        emphasis[FINE_SHAPES] = 1
+        emphasis[COARSE_SHAPES] = _COARSE_EMPHASIS
         if self.own:
+            emphasis *= self.own.texture_emphasis
             emphasis[_OWN] = self.own.emphasis
-        else:
-            emphasis[FINE_SHAPES] = 1
-            emphasis[COARSE_SHAPES] = _COARSE_EMPHASIS
         return emphasis
 
     @property

@@ -88,7 +88,7 @@ class Recipe:
     inner_folds: int = 5
     # For the method "windows".
     components: int = 256
-    nuisance: float = 10.0
+    nuisance: float = 30.0
     penalty: float = 0.3
     finder_slides: int = 30
     # Another tool's features, in place of ours.

@@ -10,7 +10,7 @@ _DESCRIPTOR_TEXTS = {
     "continuous": _GABOR_TEXT.format("run over the whole image", "(Popovici et al., 2017)"),
     "texture": "local ternary patterns, gradient orientation and curvature of its optical density",
     "network": (
-        "a small convolutional network, distilled with no labels from "
+        "its texture and by a small convolutional network, distilled with no labels from "
         "DINOv2-small and EfficientNet-B0 on public tissue that includes some of TCGA's colorectal "
         "tiles and of EBHI-Seg"
     ),
@@ -20,8 +20,8 @@ _READING_TEXT = (
     "{quality} Each patch was described by {descriptor}. "
 )
 _WINDOWS_TEXT = (
-    "Windows of {r.window} × {r.window} patches were described by the mean of these values"
-    "{halved}, whitened against the changes that stain, tone, "
+    "Windows of {r.window} × {r.window} patches were described by the mean of these values, "
+    "with any texture also at half that resolution, whitened against the changes that stain, tone, "
     "focus, compression and scale made to {changed}. "
 )
 _TILES_TEXT = (
@@ -74,7 +74,6 @@ def method_text(recipe: Recipe) -> str:
         snap=" (or at a scanner's own resolution within 3% of it)" if recipe.snap else "",
         descriptor=_descriptor_text(recipe),
         quality=" Blur, ink, folds and glass were left out." if recipe.quality else "",
-        halved=", at that resolution and at half of it" if recipe.descriptor == "texture" else "",
         changed="public tissue" if recipe.network else "the training slides",
         costs=_span(recipe.costs),
         gammas=_span(recipe.gammas),

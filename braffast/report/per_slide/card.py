@@ -32,7 +32,7 @@ def model_card(model: Model) -> Iterator[tuple[str, str]]:
     )
     yield "Recipe", f"{recipe.name}, {reads}"
     if recipe.network:
-        yield "Descriptor", f"the network {recipe.network.digest}"
+        yield "Descriptor", f"texture, and the network {recipe.network.digest}"
     elif not recipe.tile_values:
         yield "Descriptor", f"{recipe.descriptor}, version {recipe.descriptor_version}"
     slides = counted(origin.slide_count, "synthetic slide" if origin.synthetic else "slide")
