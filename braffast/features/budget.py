@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from braffast.errors import BraffastError
+from braffast.kernels import PATCH
 from braffast.kernels.threads import thread_count
 from braffast.slides.level import Size
 from braffast.slides.slide import Slide
@@ -18,9 +19,11 @@ DEFAULT_MB = 100
 # Python, NumPy, a model and one slide's libraries; and the same with every library loaded.
 USUAL_HELD_BYTES, MOST_HELD_BYTES = 62 * 10**6, 80 * 10**6
 # For code that is paged in as it first runs, and for the allocator's waste.
-MARGIN_BYTES = 8 * 10**6
-# A block's pixels, their half-size copy, their patches' values, and what the allocator wastes.
-BYTES_PER_PIXEL = 6
+MARGIN_BYTES = 10 * 10**6
+# A block's pixels, their half-size copy, and what the allocator wastes.
+BYTES_PER_PIXEL = 5
+# Each of a patch's values is a float32, and is held twice while descriptors' values are joined.
+BYTES_PER_VALUE = 8
 # A stack, and the kernels' workspace.
 THREAD_BYTES = 2**19
 # The largest that fits is used: each block has a fixed cost, during which it holds the GIL.
@@ -47,19 +50,27 @@ def checked_memory(memory: object) -> float:
 
 
 def plan_pass(
-    view: View, threads: int | None, memory: float | None, step: int = BLOCK_STEP
+    view: View,
+    threads: int | None,
+    memory: float | None,
+    step: int = BLOCK_STEP,
+    patch_values: int = 0,
 ) -> PassPlan:
-    """As many of `threads` as fit in `memory` MB, and at least one. Sides are whole `step`s."""
+    """As many of `threads` as fit in `memory` MB, and at least one. Sides are whole `step`s.
+
+    `patch_values` is the number of values that each patch gets.
+    """
     return_freed_memory(view)
     wanted = 1 if view.sequential else thread_count(threads)
     budget = checked_memory(memory) * 10**6
     free = budget - _held_bytes(budget) - MARGIN_BYTES
+    pixel_bytes = BYTES_PER_PIXEL + BYTES_PER_VALUE * patch_values / PATCH**2
     plans = []
     for pixels in BLOCK_SIZES:
         shape = view.cheapest_block(pixels, step)
         shared = view.shared_bytes(shape[1])
         area = math.prod(shape)
-        each = BYTES_PER_PIXEL * area + view.scratch_bytes(area) + THREAD_BYTES
+        each = pixel_bytes * area + view.scratch_bytes(area) + THREAD_BYTES
         fitting = min(int((free - shared) / each), wanted)
         plans.append(PassPlan(shape, fitting, SHARING_RUN if shared else 1))
     best = max(plans, key=lambda plan: plan.threads)

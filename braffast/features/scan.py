@@ -61,7 +61,8 @@ class Scan:
     ) -> Iterator[Iterator[tuple[Block, Result]]]:
         """Give `work`'s result for each block, in order. No thread outlasts the `with`."""
         view, collector = self.view, self.collector
-        plan = plan_pass(view, threads, self.memory, PATCH * collector.extraction.step)
+        step, values = collector.extraction.step, collector.extraction.descriptor.values_per_patch
+        plan = plan_pass(view, threads, self.memory, PATCH * step, values)
         blocks = self.squares or collector.blocks(view, plan.shape, trim=not view.sequential)
         runs = [blocks[start : start + plan.run] for start in range(0, len(blocks), plan.run)]
 
