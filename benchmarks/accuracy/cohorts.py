@@ -71,7 +71,7 @@ class Fields:
     patients: np.ndarray
     set_aside: np.ndarray
     files: list[tuple[Path, float]]
-    recipe: bf.Recipe  # that described them
+    recipe: bf.Recipe
 
     @property
     def labels(self) -> np.ndarray:
@@ -121,6 +121,7 @@ def fields(name: str, work: Path, recipe: bf.Recipe | str = "default") -> Fields
         return found.subset(np.array([slide is not None for slide in slides]))
 
     found = kept(work, f"{name} {recipe.extraction.descriptor.name}", describe)
+    found.recipe = recipe  # which may learn otherwise than the one that described them
     return found.subset(~found.set_aside) if (work / "tuning").exists() else found
 
 
