@@ -20,17 +20,21 @@ double multiply_add(long rounds, float factor, float *result) {
     return 2.0 * LANES * CHAINS * (double)rounds;
 }
 
-#if defined(__AVX512VNNI__)
+#ifdef __AVX2__
+#ifdef __AVX512VNNI__
+#define DOT_PRODUCT "vpdpbusd %1, %1, %0"
+#else
+/* Without VNNI, bytes reach a 32-bit sum in three steps. */
+#define DOT_PRODUCT "vpmaddubsw %1, %1, %2\n\tvpmaddwd %1, %2, %2\n\tvpaddd %2, %0, %0"
+#endif
+
 /* The same for 8-bit integers. Gives the number of multiply-adds done. */
 double multiply_add_bytes(long rounds) {
-    vec factors = {1};
+    vec factors = {1}, sums[CHAINS] = {0}, scratch = {0};
     for (long round = 0; round < rounds; round++)
-        __asm__ volatile(".irp sum, 16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n\t"
-                         "vpdpbusd %0, %0, %%zmm\\sum\n\t.endr"
-                         :
-                         : "x"(factors)
-                         : "xmm16", "xmm17", "xmm18", "xmm19", "xmm20", "xmm21", "xmm22", "xmm23",
-                           "xmm24", "xmm25", "xmm26", "xmm27", "xmm28", "xmm29", "xmm30", "xmm31");
+#pragma GCC unroll 16
+        for (int i = 0; i < CHAINS; i++)
+            __asm__ volatile(DOT_PRODUCT : "+v"(sums[i]), "+v"(factors), "+v"(scratch));
     return 4.0 * LANES * CHAINS * (double)rounds;
 }
 #endif

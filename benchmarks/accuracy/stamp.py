@@ -64,7 +64,7 @@ def accuracy(work: Path) -> None:
     options = [*(f"--label={name}" for name in TCGA_LABELS), "--folds", FOLDS, "-o"]
     ours, theirs = work / "results" / "braffast", work / "results" / "ResNet-50"
     _braffast("evaluate", table, "--features", work / "resnet50", *options, theirs)
-    _braffast("evaluate", TABLE, "--store", work / "store", *options, ours)
+    _braffast("evaluate", TABLE, "--recipe=texture", "--store", work / "store", *options, ours)
     _braffast("compare", ours, theirs, "-o", work / "results" / "comparison")
 
 
