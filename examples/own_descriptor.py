@@ -1,6 +1,6 @@
-"""Train and predict with a descriptor of your own.
+"""Train and predict with a descriptor of your own. This one is a toy, too simple to trust.
 
-python own_descriptor.py COHORT.csv SLIDE
+python own_descriptor.py COHORT.csv SLIDE [MPP]
 """
 
 import sys
@@ -25,7 +25,8 @@ class Steps(bf.Descriptor):
 
 
 if __name__ == "__main__":
-    table, slide = sys.argv[1:]
+    table, slide = sys.argv[1:3]
+    mpp = float(sys.argv[3]) if len(sys.argv) > 3 else None
     model = bf.train(bf.read_cohort(table), bf.Recipe(name="steps", descriptor="steps"))
-    found = model.predict(slide)
+    found = model.predict(slide, mpp=mpp)
     print(found.label or found.reason, found.score, sep="\t")

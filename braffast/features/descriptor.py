@@ -12,6 +12,10 @@ from braffast.kernels import GABOR_VALUES, PATCH, describe_patches
 
 # The subclasses that a recipe can name.
 DESCRIPTORS: dict[str, type["Descriptor"]] = {}
+# In the units of braffast's own values, and of networks', a variance this small is rounding.
+LEAST_VARIANCE = 1e-6
+# In any other unit, so is a deviation under this share of the mean.
+_ROUNDING = 1e-4
 
 
 @dataclass(frozen=True)
@@ -29,9 +33,9 @@ class Descriptor(ABC):
     width : int
         The values in a row.
     patch_size : int
-        The side in pixels of the square that a row describes: one patch, or a window of them.
+        The side in pixels of the square that a row describes. Leave it at 32, a patch.
     halo : int
-        The pixels that it needs around a patch: a multiple of 32.
+        The pixels that it needs around a patch: a multiple of 32. Only `paper` allows any.
     context : int
         The side, in patches, of the squares that it must see whole.
     texture_emphasis : float
@@ -98,9 +102,9 @@ class Descriptor(ABC):
         """How other labs move rows of its `WindowValues`; None for training to measure that."""
         return None
 
-    def variances(self, measured: np.ndarray) -> np.ndarray:
-        """Those by which the window model standardises the values."""
-        return measured
+    def variances(self, measured: np.ndarray, means: np.ndarray) -> np.ndarray:
+        """Return the variances used to scale each value. An infinite one mutes a constant value."""
+        return np.where(measured > (_ROUNDING * means) ** 2, measured, np.inf)
 
     def checked_values(self, patches: Patches) -> np.ndarray:
         """Return `patch_values`, which may be a user's own, as the kernels need them."""

@@ -14,7 +14,7 @@ from braffast.errors import BraffastError
 from braffast.extras import require_extra
 from braffast.features.blocks import Patches
 from braffast.features.collector import Extraction, Layout
-from braffast.features.descriptor import Descriptor
+from braffast.features.descriptor import LEAST_VARIANCE, Descriptor
 from braffast.regions.choice import SlideSource
 
 # Training holds a sample of 30,000 tiles, and several square matrices of this side.
@@ -48,10 +48,11 @@ class TileFeatures(Descriptor, in_recipes=False):
     def width(self) -> int:
         return self.values
 
-    def variances(self, measured: np.ndarray) -> np.ndarray:
+    def variances(self, measured: np.ndarray, means: np.ndarray) -> np.ndarray:
         """A network's values share a unit, and scaling each alone would amplify the idle ones."""
-        ours = self.extractor.startswith(OURS)
-        return measured if ours else np.full_like(measured, measured.mean())
+        if self.extractor.startswith(OURS):
+            return measured + LEAST_VARIANCE
+        return np.full_like(measured, measured.mean() + LEAST_VARIANCE)
 
     def patch_values(self, patches: Patches) -> NoReturn:
         raise BraffastError("Another tool's features cannot be computed here. Give --features.")
@@ -113,7 +114,7 @@ class TileFile:
             kind = wanted if isinstance(wanted, TileFeatures) else "braffast's own descriptors"
             raise BraffastError(
                 f"{self._path}: it has {self.stated}, but {whose} has {kind}. Use features of one "
-                "extractor and tile size throughout."
+                "extractor and tile size throughout; for braffast's exports, one --recipe."
             )
         self.extraction = wanted.extraction
         return self

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from braffast.features.blocks import Patches, count_by_square
-from braffast.features.descriptor import Descriptor
+from braffast.features.descriptor import LEAST_VARIANCE, Descriptor
 from braffast.features.texture import SHAPE_VALUES, Texture
 from braffast.kernels import GABOR_VALUES, PATCH, TEXTURE_VALUES, shrink_area, sum_by_code, texture
 
@@ -79,10 +79,11 @@ class WindowValues(Descriptor, in_recipes=False):
     def offsets(self) -> np.ndarray | None:
         return self.own.offsets if self.own else None
 
-    def variances(self, measured: np.ndarray) -> np.ndarray:
-        if self.own is None:
-            return measured
-        return np.r_[measured[: _OWN.start], self.own.variances(measured[_OWN])]
+    def variances(self, measured: np.ndarray, means: np.ndarray) -> np.ndarray:
+        variances = measured + LEAST_VARIANCE
+        if self.own:
+            variances[_OWN] = self.own.variances(measured[_OWN], means[_OWN])
+        return variances
 
     def patch_values(self, patches: Patches) -> np.ndarray:
         values = texture(patches.pixels, patches.within)

@@ -75,8 +75,8 @@ class Network:
             return values
         windows, inside = np.divmod(positions, WINDOW)
         across = int(windows[:, 1].max()) + 1
-        window = windows @ (across, 1)
-        bit = inside @ (WINDOW, 1)
+        window = windows[:, 0] * across + windows[:, 1]
+        bit = inside[:, 0] * WINDOW + inside[:, 1]
         kept = np.zeros(window.max() + 1, np.uint16)
         np.bitwise_or.at(kept, window, np.left_shift(1, bit).astype(np.uint16))
         used = np.flatnonzero(kept)

@@ -228,7 +228,8 @@ def _descriptor_named(name: str) -> type[Descriptor]:
     if name not in DESCRIPTORS:
         raise UnknownDescriptorError(
             f"the recipe's descriptor must be {' or '.join(map(repr, sorted(DESCRIPTORS)))}, not "
-            f"{name!r:.60}. For one of your own, first import the module that defines it."
+            f"{name!r:.60}. One of your own works only from Python: first import the module "
+            "that defines it."
         )
     return DESCRIPTORS[name]
 

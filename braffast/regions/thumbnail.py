@@ -75,7 +75,7 @@ def look_at(slide: "Slide") -> Look:
     glass = _glass(pixels)
     grey = np.empty(pixels.shape[:2], np.float32)
     row_mass = np.empty(len(grey), np.float32)
-    column_mass = np.zeros(grey.shape[1], np.float32)
+    column_mass = np.zeros(pixels.shape[1], np.float32)
     # Compression keeps brightness far better than colour, so that is what places the grid.
     palest = min(PALEST, float(LUMA @ glass) - UNDER_GLASS)
     bands = [slice(top, top + _BAND_ROWS) for top in range(0, len(grey), _BAND_ROWS)]

@@ -4,7 +4,8 @@ typedef float vec __attribute__((vector_size(4 * LANES), may_alias));
 typedef int32_t ivec __attribute__((vector_size(4 * LANES), may_alias));
 
 #define INLINE static inline __attribute__((always_inline))
-#define NOINLINE static __attribute__((noinline))
+/* A file may build only some of the bodies, and so leave a helper unused. */
+#define NOINLINE static __attribute__((noinline, unused))
 #define NO_UNROLL _Pragma("GCC unroll 1")
 #if defined(BF_NO_UNROLLING) /* for sanitizers, which take minutes over unrolled code */
 #define UNROLL

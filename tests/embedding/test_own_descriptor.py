@@ -47,6 +47,30 @@ def test_it_is_trained_saved_and_predicts(model, tmp_path):
     assert "'steps' (version 1)" in method_text(model.recipe)
 
 
+def test_the_units_of_its_values_do_not_matter(model, cohort):
+    class Rescaled(Steps):
+        name = "rescaled"
+
+        def patch_values(self, patches):
+            return super().patch_values(patches) * [1e-7, 1e-4, 1, 1e5]
+
+    rescaled = bf.train(cohort, bf.Recipe(descriptor="rescaled"))
+    image = mixture(0.4, np.random.default_rng(1), cells=9)
+    expected = model.predict(image, mpp=MPP).score
+    assert rescaled.predict(image, mpp=MPP).score == pytest.approx(expected, abs=0.01)
+
+
+def test_constant_values_are_refused(cohort):
+    class Constant(Steps):
+        name = "constant"
+
+        def patch_values(self, patches):
+            return np.tile([0, 0.1, 1, 1e5], (len(patches.within), 1))
+
+    with pytest.raises(bf.BraffastError, match="'constant' gives every window the same values"):
+        bf.train(cohort, bf.Recipe(descriptor="constant"))
+
+
 def test_only_its_own_values_are_learnt_from_and_their_changes_are_measured(model, cohort):
     assert np.flatnonzero(model.space.whitening.any(axis=1)).tolist() == [234, 235, 236, 237]
     described = bf.describe_slide(cohort.slides[0], mpp=MPP, recipe=model.recipe)

@@ -137,7 +137,8 @@ def test_a_slide_near_the_flag_is_read_whole(model, slide, full):
     assert flagged.share_read == 1 and "too little tissue" in flagged.reason
 
 
-def test_a_slide_that_is_nearly_too_unfamiliar_is_read_whole(model, folder):
+def test_a_slide_that_is_nearly_too_unfamiliar_is_read_whole(cohort, folder):
+    model = bf.train(cohort, "texture")  # drawn glands lie inside the network's wider limit
     random = np.random.default_rng(2)
     cells = np.where(random.random((20, 20)) < 0.6, 2, 1)  # glands, which it has never seen
     image = mosaic(cells[:10, :10], 256, random)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.stats import median_abs_deviation
 
+from braffast.errors import BraffastError
 from braffast.features.descriptor import Descriptor
 from braffast.features.texture import traits
 from braffast.features.windows import COARSE_SHAPES, FINE_SHAPES, WindowValues
@@ -57,7 +58,12 @@ def fit_space(
     """`patients` has a number for each slide. They weigh equally."""
     weights = windows.weights(patients)
     centre, covariance = moments(windows.vectors, weights)
-    scale = descriptor.emphasis / np.sqrt(descriptor.variances(covariance.diagonal()) + 1e-6)
+    scale = descriptor.emphasis / np.sqrt(descriptor.variances(covariance.diagonal(), centre))
+    if not scale.any():
+        raise BraffastError(
+            f"The descriptor {recipe.descriptor!r} gives every window the same values, so there "
+            "is nothing to learn from. Mend its patch_values."
+        )
     moves = offsets * scale if len(offsets) else np.zeros((1, len(scale)))
     # Shrink the directions in which another lab would move the standardised values.
     muting = _inverse_root(np.eye(len(scale)) + recipe.nuisance * moves.T @ moves / len(moves))
