@@ -195,7 +195,7 @@ def _introduction(scoring: Scoring) -> str:
                 f"Positive class: {head.target.name} = {head.target.classes[1]}, called above a "
                 f"probability of {head.threshold_probability:.2f}."
             )
-    sentences.append(f"Region: {'every tile' if model.recipe.tile_values else scoring.rule.text}.")
+    sentences.append(f"Region: {scoring.rule.text}.")
     return (
         " ".join(sentences) + " The model was trained on synthetic slides." * model.origin.synthetic
     )

@@ -18,6 +18,14 @@ LEAST_VARIANCE = 1e-6
 _ROUNDING = 1e-4
 
 
+def shared_variance(measured: np.ndarray) -> np.ndarray:
+    """Return one variance for all of a network's values.
+
+    They share a unit, and scaling each alone would amplify the idle ones.
+    """
+    return np.full_like(measured, measured.mean() + LEAST_VARIANCE)
+
+
 @dataclass(frozen=True)
 class Descriptor(ABC):
     """Only a descriptor knows what its columns mean and what range they have.

@@ -11,7 +11,7 @@ from braffast.arrays import array
 from braffast.container import Container, FileKind, write_container
 from braffast.errors import BraffastError
 from braffast.features.blocks import Patches
-from braffast.features.descriptor import LEAST_VARIANCE, Descriptor
+from braffast.features.descriptor import Descriptor, shared_variance
 from braffast.files import PathLike
 from braffast.kernels import TEXTURE_VALUES
 from braffast.kernels.network import WINDOW, Network
@@ -95,8 +95,7 @@ class NetworkValues(Descriptor):
         return self.network.scaled_offsets
 
     def variances(self, measured: np.ndarray, means: np.ndarray) -> np.ndarray:
-        """Its values share a unit, and scaling each alone would amplify the idle ones."""
-        return np.full_like(measured, measured.mean() + LEAST_VARIANCE)
+        return shared_variance(measured)
 
     def patch_values(self, patches: Patches) -> np.ndarray:
         return self.network.patch_values(patches.pixels, patches.within)

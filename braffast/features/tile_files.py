@@ -14,7 +14,7 @@ from braffast.errors import BraffastError
 from braffast.extras import require_extra
 from braffast.features.blocks import Patches
 from braffast.features.collector import Extraction, Layout
-from braffast.features.descriptor import LEAST_VARIANCE, Descriptor
+from braffast.features.descriptor import LEAST_VARIANCE, Descriptor, shared_variance
 from braffast.regions.choice import SlideSource
 
 # Training holds a sample of 30,000 tiles, and several square matrices of this side.
@@ -49,10 +49,9 @@ class TileFeatures(Descriptor, in_recipes=False):
         return self.values
 
     def variances(self, measured: np.ndarray, means: np.ndarray) -> np.ndarray:
-        """A network's values share a unit, and scaling each alone would amplify the idle ones."""
         if self.extractor.startswith(OURS):
             return measured + LEAST_VARIANCE
-        return np.full_like(measured, measured.mean() + LEAST_VARIANCE)
+        return shared_variance(measured)
 
     def patch_values(self, patches: Patches) -> NoReturn:
         raise BraffastError("Another tool's features cannot be computed here. Give --features.")

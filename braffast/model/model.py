@@ -162,7 +162,13 @@ class Model:
     @property
     def trained_region(self) -> TrainedRegion:
         origin, finder = self.origin, self.finder is not None
-        return TrainedRegion(origin.outlined, origin.outline_classes, origin.pen, finder)
+        return TrainedRegion(
+            origin.outlined,
+            origin.outline_classes,
+            origin.pen,
+            finder,
+            bool(self.recipe.tile_values),
+        )
 
     def region_rule(self, **asked: Any) -> RegionRule:
         """The rule for this model's regions, given what the user asked for."""

@@ -76,6 +76,7 @@ class TrainedRegion:
     outline_classes: tuple[str, ...] = ()
     pen: bool = False
     finder: bool = False  # it finds the tumour in the tissue of a slide with no outline
+    tile_values: bool = False  # it reads files of features, and no slide
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,6 +112,8 @@ class RegionRule:
     @property
     def text(self) -> str:
         """The region in words."""
+        if self.trained and self.trained.tile_values:
+            return "every tile"
         finder = self.trained and self.trained.finder
         if not (self.pen or self.uses_outlines):
             return "the tumour that the model finds" if finder else "the whole tissue"

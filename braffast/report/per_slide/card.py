@@ -91,8 +91,6 @@ def _accuracy(accuracy: dict) -> str:
 
 
 def _region(model: Model) -> str:
-    if model.recipe.tile_values:
-        return "every tile"
     wanted, excluded, _ = split_classes(model.origin.outline_classes)
     text = model.region_rule().text + f"; class {some(wanted)}" * bool(wanted)
     return text + f"; less {some(excluded)}" * bool(excluded)
