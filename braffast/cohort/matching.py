@@ -6,9 +6,9 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 
+from braffast.caching import cached_property
 from braffast.cohort.barcodes import tcga_barcode, tcga_sample
 from braffast.cohort.cells import clean, normalise_id
 from braffast.errors import BraffastError

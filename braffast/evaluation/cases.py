@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from braffast import stats
+from braffast.caching import cached_property
 from braffast.errors import BraffastError
 from braffast.evaluation.columns import Column
 from braffast.model.head import Head, class_leads, flags_of

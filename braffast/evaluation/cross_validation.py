@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -15,6 +15,7 @@ from braffast.batch.options import RunOptions
 from braffast.batch.running import described_cohort
 from braffast.batch.store import StoredSlide
 from braffast.batch.workers import Workers
+from braffast.caching import cached_property
 from braffast.cohort.cohort import Cohort
 from braffast.errors import BraffastError
 from braffast.evaluation.cases import TargetCases

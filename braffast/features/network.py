@@ -1,13 +1,14 @@
 """The network as a descriptor, and the weights that braffast ships. See docs/network.md."""
 
 from dataclasses import dataclass, fields
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from braffast.arrays import array
+from braffast.caching import cached_property
 from braffast.container import Container, FileKind, write_container
 from braffast.errors import BraffastError
 from braffast.features.blocks import Patches

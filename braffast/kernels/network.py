@@ -2,11 +2,11 @@
 
 import hashlib
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from braffast.arrays import array
+from braffast.caching import cached_property
 from braffast.errors import BraffastError
 from braffast.kernels.checks import rgb_image
 from braffast.kernels.images import PATCH

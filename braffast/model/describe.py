@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
+from braffast.caching import cached_property
 from braffast.features.collector import ROWS_AT_ONCE, Collector, Rows
 from braffast.features.scan import scan
 from braffast.features.windows import WindowValues

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from braffast.caching import cached_property
 from braffast.container import Container, write_container
 from braffast.errors import BraffastError
 from braffast.features.collector import Collector, Described, Layout, Rows, each_rows

@@ -2,13 +2,14 @@
 
 import os
 from dataclasses import dataclass, fields, replace
-from functools import cache, cached_property
+from functools import cache
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from braffast.caching import cached_property
 from braffast.errors import BraffastError
 from braffast.features.collector import Extraction
 from braffast.features.descriptor import DESCRIPTORS, Descriptor

@@ -6,10 +6,10 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from braffast.caching import cached_property
 from braffast.errors import BraffastError
 
 CONVERT = "Export it again as a tiled RGB TIFF with JPEG compression."

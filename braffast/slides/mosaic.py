@@ -6,11 +6,11 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from braffast.caching import cached_property
 from braffast.slides.fork_guard import in_library
 from braffast.slides.level import (
     BACKGROUND,

@@ -135,3 +135,31 @@ def test_an_error_ends_the_other_threads_and_their_own():
     with pytest.raises(ValueError):
         list(ordered_map(work, itertools.count(), 2))
     assert set(threading.enumerate()) <= before
+
+
+@linux_only
+def test_a_child_forked_while_a_thread_computes_a_cached_property_does_not_hang():
+    script = """
+import os, signal, threading, warnings
+from braffast.caching import cached_property
+
+inside, forked = threading.Event(), threading.Event()
+
+class Slow:
+    @cached_property
+    def value(self):
+        inside.set()
+        return child == 0 or forked.wait()
+
+warnings.simplefilter("ignore", DeprecationWarning)
+child = None
+threading.Thread(target=lambda: Slow().value).start()
+inside.wait()
+if (child := os.fork()) == 0:
+    inside = threading.Event()
+    signal.alarm(10)
+    os._exit(not Slow().value)
+forked.set()
+assert os.waitpid(child, 0)[1] == 0
+"""
+    assert python(script) == (0, "", "")

@@ -77,15 +77,23 @@ class Loader:
         if self._format not in SAMPLE_TYPES:
             raise unsupported(f"samples of type {self._format}")
 
+    def __del__(self) -> None:
+        # Freeing an image takes libvips' locks too, so the fork guard must know of it.
+        with suppress(UnreadableError), in_library():
+            vars(self).clear()
+
     @contextmanager
     def reading(self) -> Iterator[Callable[[int, int, int, int], NDArray[Any]]]:
         """Give a function of (top, left, rows, columns) that fetches those samples."""
         with libvips() as pyvips:
             # A region reuses its buffers, but belongs to one thread.
             region, dtype = pyvips.Region.new(self.image), np.dtype(SAMPLE_TYPES[self._format])
-            yield lambda top, left, rows, columns: np.ndarray(
-                (rows, columns, self._bands), dtype, region.fetch(left, top, columns, rows)
-            )
+            try:
+                yield lambda top, left, rows, columns: np.ndarray(
+                    (rows, columns, self._bands), dtype, region.fetch(left, top, columns, rows)
+                )
+            finally:
+                region = None  # the caller's function would keep it until after the guard
 
     def rest(self) -> None:
         """Free the rows that the loader keeps, 64 for each core, and close its file until needed.

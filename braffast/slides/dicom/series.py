@@ -5,9 +5,10 @@ import re
 import time
 from collections import defaultdict
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
+from braffast.caching import cached_property
 from braffast.slides.dicom.header import PREAMBLE_BYTES, SIGNATURE, Attribute, DicomHeader
 from braffast.slides.file import UnreadableError
 

@@ -4,12 +4,12 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from braffast.caching import cached_property
 from braffast.slides.codecs import jpeg, jpeg2000
 from braffast.slides.codecs.pixels import not_brightfield, to_rgb
 from braffast.slides.dicom.header import (

@@ -2,12 +2,12 @@
 
 import zlib
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from braffast.caching import cached_property
 from braffast.slides.codecs import jpeg, jpeg2000, openslide, vips
 from braffast.slides.codecs.pixels import not_brightfield, to_rgb
 from braffast.slides.file import damaged, unsupported

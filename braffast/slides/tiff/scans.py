@@ -3,10 +3,10 @@
 import math
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
+from braffast.caching import cached_property
 from braffast.slides.level import Level, Pair, Pixels, stack_levels, true_downsample
 from braffast.slides.mosaic import ShrunkLevel, is_overview
 from braffast.slides.resolution import SAME_WITHIN, believable
