@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from braffast.model.prediction import Prediction
     from braffast.model.push import Run
     from braffast.model.recipe import Recipe, load_recipe
+    from braffast.model.tissue.inspection import Inspection, inspect_slide
     from braffast.regions.outlines.read import read_outline
     from braffast.regions.pen import pen_outline
     from braffast.report.per_slide.maps import write_maps
@@ -30,6 +31,7 @@ __all__ = [
     "BraffastError",
     "Cohort",
     "Descriptor",
+    "Inspection",
     "Model",
     "Prediction",
     "Recipe",
@@ -46,6 +48,7 @@ __all__ = [
     "evaluate",
     "gabor_responses",
     "get_include",
+    "inspect_slide",
     "instruction_set",
     "load_model",
     "load_recipe",
@@ -75,6 +78,7 @@ _HOMES = {
     "model.prediction": ["Prediction"],
     "model.push": ["Run"],
     "model.recipe": ["Recipe", "load_recipe"],
+    "model.tissue.inspection": ["Inspection", "inspect_slide"],
     "report.results": ["compare", "evaluate"],
     "regions.outlines.read": ["read_outline"],
     "regions.pen": ["pen_outline"],

@@ -98,6 +98,17 @@ class Level:
         return found
 
 
+def windows_at(
+    clones: Path, section: Section, microns: float, places: list[tuple[int, int]]
+) -> list[Image.Image]:
+    """Return the squares at these rows and columns of a grid, `microns` wide."""
+    halvings = int(math.log2(_COARSEST / section.mpp))
+    level = Level(clones, section, halvings)
+    side = microns / section.mpp / 2**halvings
+    corners = np.rint(np.array(places) * side).astype(int).tolist()
+    return [level.read(left, top, round(side), round(side)) for top, left in corners]
+
+
 def section_fields(
     clones: Path, section: Section, microns: float, most: int, random: np.random.Generator
 ) -> list[Image.Image]:

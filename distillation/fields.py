@@ -1,8 +1,5 @@
 """The fields that the network learns from. No label is read."""
 
-import io
-import re
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -11,8 +8,8 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.accuracy import cohorts
+from distillation import kather
 from distillation.atlas import SECTIONS, section_fields
-from distillation.repositories import Repository
 
 # A field is one window, held finer than the network sees it so that it can be shrunk in many ways.
 MICRONS = 256
@@ -20,10 +17,6 @@ SIDE = 224
 _PER_SECTION = 560
 # The colorectal sets are small, so each of their images also gives closer, turned views.
 _VIEWS = 3
-_KATHER = ("chuchun9/ECE1512_2022W_ProjectRepo_ChunTungChu", "f2c4a48")
-_KATHER_NAME = re.compile(r"_CRC-Prim-HE-(\d+)(.*)_Row_(\d+)_Col_(\d+)")
-_KATHER_TILE = 150
-_KATHER_MPP = 0.495
 
 
 class Source(NamedTuple):
@@ -41,8 +34,11 @@ def sources(clones: Path, random: np.random.Generator) -> Iterator[Source]:
 
 
 def _source(name: str, images: list[Image.Image]) -> Source:
-    resized = [image.resize((SIDE, SIDE), Image.Resampling.LANCZOS) for image in images]
-    return Source(name, np.stack(resized))
+    return Source(name, np.stack([as_field(image) for image in images]))
+
+
+def as_field(image: Image.Image) -> np.ndarray:
+    return np.asarray(image.convert("RGB").resize((SIDE, SIDE), Image.Resampling.LANCZOS))
 
 
 def _cohort_images(name: str) -> list[Image.Image]:
@@ -63,29 +59,10 @@ def _with_closer_views(images: list[Image.Image], random: np.random.Generator) -
 
 
 def _kather_mosaics(clones: Path, random: np.random.Generator) -> list[Image.Image]:
-    """Join Kather's small tiles: each beside its true neighbours, or else others of its region."""
-    regions = defaultdict(dict)
-    files = Repository(clones, *_KATHER).folder("Project_A_Supp/hmt_dataset")
-    for name, file in sorted(files.items()):
-        match = _KATHER_NAME.search(name)
-        if match:
-            slide, region, top, left = match.groups()
-            place = int(top) // _KATHER_TILE, int(left) // _KATHER_TILE
-            regions[slide, region][place] = Image.open(io.BytesIO(file)).convert("RGB")
-    side = round(MICRONS / _KATHER_MPP)
-    across = -(-side // _KATHER_TILE)
     mosaics = []
-    for tiles in regions.values():
+    for tiles in kather.regions(clones).values():
         places = list(tiles)
-        if len(places) < across:
-            continue
-        for top, left in random.permutation(places)[: len(places) // 3].tolist():
-            mosaic = Image.new("RGB", (side, side))
-            for row, column in np.ndindex(across, across):
-                tile = tiles.get((top + row - 1, left + column - 1))
-                if tile is None:
-                    tile = tiles[places[random.integers(len(places))]]
-                    tile = tile.transpose(Image.Transpose(random.integers(7)))
-                mosaic.paste(tile, (column * _KATHER_TILE, row * _KATHER_TILE))
-            mosaics.append(mosaic)
+        if len(places) >= kather.ACROSS:
+            for place in random.permutation(places)[: len(places) // 3].tolist():
+                mosaics.append(kather.mosaic(tiles, place, random))
     return mosaics

@@ -1,4 +1,4 @@
-"""Predictions as CSV: the columns, and rows on standard output or by patient."""
+"""Results as CSV: rows on standard output, or by patient."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
-from statistics import fmean
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from braffast.batch.rows import Row, column_names, row_of_calls
 from braffast.errors import BraffastError
 from braffast.files import atomic_write, check_output, csv_line, writing
 from braffast.model.head import flags_of, slides_that_count
@@ -22,31 +22,16 @@ from braffast.progress import say
 
 if TYPE_CHECKING:
     from braffast.batch.scoring import Job
-    from braffast.model.model import Model
-    from braffast.model.prediction import Call, Prediction
+    from braffast.batch.tasks import Predicting, Task
+    from braffast.model.prediction import Prediction
 
-Row = dict[str, object]
 # Every table of one target has begun with this many columns.
 _FIRST_COLUMNS = 6
-_DECIMALS = 4
 
 
 def encoded(text: str) -> bytes:
     """UTF-8, with a file name's other bytes spelled out."""
     return text.encode(errors="backslashreplace")
-
-
-def column_names(model: Model, *, by_patient: bool = False, quick: bool = False) -> list[str]:
-    """Columns that came later, or that an option adds, stand after the others."""
-    unit, count = ("patient", "slides") if by_patient else ("slide", "patches")
-    shared = ["reason", count, *["synthetic_model"] * model.origin.synthetic, "usable"]
-    own = [list(_call_cells(model, head.call([0.0] * head.target.outputs))) for head in model.heads]
-    ending = ["left_out"] * by_patient
-    ending += [_prefix(model, target.name) + "standard_error" for target in model.targets] * quick
-    if len(own) > 1:
-        return [unit, *(name for names in own for name in names), *shared, *ending]
-    first = ["label", "score", "probability"]
-    return [unit, *first, *shared, "target", *(n for n in own[0] if n not in first), *ending]
 
 
 def columns_held(path: Path, columns: Sequence[str], noun: str, ending: Sequence[str] = ()) -> int:
@@ -62,59 +47,12 @@ def columns_held(path: Path, columns: Sequence[str], noun: str, ending: Sequence
     return count
 
 
-def slide_row(model: Model, name: str, found: Prediction) -> Row:
-    each = list(found.targets.values())
-    return _row(model, each, [found]) | {"slide": name, "patches": found.patches}
-
-
-def _row(model: Model, calls: Sequence[Call], slides: Sequence[Prediction]) -> Row:
-    row: Row = {
-        "reason": "; ".join(dict.fromkeys(call.reason for call in calls if call.reason)),
-        "synthetic_model": "yes",
-        "usable": _rounded(fmean(slide.usable for slide in slides)),
-        "target": calls[0].target.name,
-    }
-    for call in calls:
-        name = call.target.name
-        # That of a mean of independent samples.
-        error = math.hypot(*(slide.targets[name].standard_error for slide in slides)) / len(slides)
-        row |= _call_cells(model, call) | {_prefix(model, name) + "standard_error": _rounded(error)}
-    return row
-
-
-def _call_cells(model: Model, call: Call) -> Row:
-    target = call.target
-    cells: Row = {"label": call.label, "score": _rounded(call.score)}
-    if target.classes:
-        cells["probability"] = _rounded(call.probability)
-    if target.kind == "binary":
-        cells["positive_class"] = target.classes[1]
-        cells["threshold_probability"] = _rounded(call.threshold_probability)
-    elif target.kind == "classes":
-        for name, probability in zip(target.classes, call.probabilities, strict=True):
-            cells[f"probability_{name}"] = _rounded(probability)
-    else:
-        if target.kind == "number" and call.label:
-            cells["label"] = float(call.label)  # as text, a minus would get an apostrophe
-        name = "value" if target.kind == "number" else "relative_hazard"
-        # A number's unit is the user's, so its size is unknown.
-        cells[name] = "" if math.isnan(call.value) else float(f"{call.value:.{_DECIMALS + 1}g}")
-    return {_prefix(model, target.name) + name: cell for name, cell in cells.items()}
-
-
-def _prefix(model: Model, target: str) -> str:
-    return f"{target}_" if len(model.targets) > 1 else ""
-
-
-def _rounded(number: float) -> float | str:
-    return "" if math.isnan(number) else round(float(number), _DECIMALS) + 0.0  # never -0.0
-
-
 class ResultRows:
     """A row on standard output as each slide is done."""
 
-    def __init__(self, model: Model, *, quick: bool) -> None:
-        self._model, self._columns = model, column_names(model, quick=quick)
+    def __init__(self, task: Task, *, quick: bool) -> None:
+        self._task = task
+        self._columns = task.columns(quick=quick)
 
     def begin(self) -> None:
         say(csv_line(self._columns), sys.stdout)
@@ -123,8 +61,9 @@ class ResultRows:
         """Whether an earlier run's result for this slide still stands."""
         return False
 
-    def add(self, job: Job, found: Prediction) -> None:
-        say(self._line(slide_row(self._model, job.row.name, found)), sys.stdout)
+    def add(self, job: Job, found: Any) -> None:
+        """Take the task's result for one slide."""
+        say(self._line(self._task.row(job.row.name, found)), sys.stdout)
 
     def fail(self, job: Job) -> None:
         """Called for a slide that has no score."""
@@ -147,11 +86,12 @@ class PatientResults(ResultRows):
     """A row for each patient at the end. It says which slides its score leaves out, and why."""
 
     def __init__(
-        self, model: Model, jobs: Sequence[Job], path: Path | None, *, quick: bool
+        self, task: Predicting, jobs: Sequence[Job], path: Path | None, *, quick: bool
     ) -> None:
         from braffast.cohort.barcodes import patient_in
 
-        self._model, self._columns = model, column_names(model, by_patient=True, quick=quick)
+        self._model = task.model
+        self._columns = column_names(task.model, by_patient=True, quick=quick)
         self._path = path
         self._found: dict[str, Prediction] = {}
         self._jobs = defaultdict(list)
@@ -206,4 +146,5 @@ class PatientResults(ResultRows):
         used = slides_that_count(scores, flags_of(calls), np.zeros(len(calls), int))
         left_out = "; ".join(f"{names[i]}: {calls[i].reason}" for i in np.flatnonzero(~used))
         counted = [*filter(None, compress(slides, used))] or [*filter(None, slides)]
-        return _row(self._model, pooled, counted) | {"slides": used.sum(), "left_out": left_out}
+        row = row_of_calls(self._model, pooled, counted)
+        return row | {"slides": used.sum(), "left_out": left_out}

@@ -1,4 +1,4 @@
-"""Files of predictions and of failures, which a later run adds to."""
+"""Files of results and of failures, which a later run adds to."""
 
 from __future__ import annotations
 
@@ -7,17 +7,14 @@ import re
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
-from braffast.batch.fingerprint import digest, file_states, fingerprint
-from braffast.batch.results import ResultRows, column_names, columns_held, encoded, slide_row
+from braffast.batch.fingerprint import digest, file_states
+from braffast.batch.results import ResultRows, columns_held, encoded
 from braffast.batch.scoring import Job, Scoring
 from braffast.errors import BraffastError
 from braffast.files import atomic_write, csv_line, writing
 from braffast.partials import claim, clear_partials, release_on_windows
-
-if TYPE_CHECKING:
-    from braffast.model.prediction import Prediction
 
 # The letter keeps a spreadsheet from taking a key for a number.
 _ROW_END = re.compile(rb"(,m(?:-[0-9a-f]{12}){4}\n)")
@@ -126,13 +123,13 @@ class ResumableResults(ResultRows):
     """Rows are appended as they are done. The last column keeps any from being served stale."""
 
     def __init__(self, scoring: Scoring, path: Path) -> None:
-        super().__init__(scoring.model, quick=scoring.quick)
-        self._scoring, self._model_key = scoring, digest(fingerprint(scoring.model_path)[0])
-        noun = "a table as `predict` wrote it with this model"
-        fullest = column_names(scoring.model, quick=True)
-        if columns_held(path, fullest, noun, ["key"]) == len(fullest):
+        task = scoring.task
+        super().__init__(task, quick=scoring.quick)
+        self._scoring = scoring
+        fullest = task.columns(quick=True)
+        if columns_held(path, fullest, task.table, ["key"]) == len(fullest):
             self._columns = fullest
-        self._table = _KeyedTable(path, self._columns, noun, self._model_key)
+        self._table = _KeyedTable(path, self._columns, task.table, task.key)
 
     def begin(self) -> None:
         self._table.open()
@@ -143,9 +140,9 @@ class ResumableResults(ResultRows):
         held = self._table.rows[job.place][0]
         return held == self._key(job) if self._scoring.pictures else held.state == job.state
 
-    def add(self, job: Job, found: Prediction) -> None:
+    def add(self, job: Job, found: Any) -> None:
         key = self._key(job)
-        self._table.put(key, self._line(slide_row(self._model, job.row.name, found), key.text))
+        self._table.put(key, self._line(self._task.row(job.row.name, found), key.text))
 
     def fail(self, job: Job) -> None:
         # A slide that is only away, as on a disk that is not mounted, keeps its row.
@@ -162,7 +159,7 @@ class ResumableResults(ResultRows):
 
     def _key(self, job: Job) -> _Key:
         pictures = digest(file_states(*self._scoring.picture_files(job)))
-        return _Key(self._model_key, job.place, job.state, pictures)
+        return _Key(self._task.key, job.place, job.state, pictures)
 
 
 class Failures:

@@ -11,17 +11,17 @@ from typing import Any, Protocol
 from braffast import __version__
 from braffast.batch.fingerprint import digest, source_states
 from braffast.batch.options import RunOptions
+from braffast.batch.tasks import Task
 from braffast.batch.workers import start_workers
 from braffast.cohort.inputs import gather_slides
 from braffast.cohort.rows import SlideRow, TableOptions
 from braffast.errors import BraffastError
-from braffast.features.collector import each_rows
-from braffast.model.model import Model, load_model
 from braffast.model.prediction import Prediction
+from braffast.model.tissue.inspection import Inspection
 from braffast.regions.choice import SlideSource
 from braffast.slides.names import is_slide_folder
 
-Outcome = Prediction | BraffastError
+Outcome = Prediction | Inspection | BraffastError
 
 
 class SlideChangedError(BraffastError):
@@ -30,7 +30,7 @@ class SlideChangedError(BraffastError):
 
 @dataclass(frozen=True)
 class Job:
-    """One slide, and all that its result depends on but the model."""
+    """One slide, and all that its result depends on but the task."""
 
     row: SlideRow
     source: SlideSource
@@ -43,16 +43,16 @@ class Job:
 class PictureWriter(Protocol):
     """Draws a slide's result into files, in the process that scored it."""
 
-    def paths(self, model: Model, slide: Path, name: str) -> list[Path]: ...
-    def write(self, found: Prediction, model: Model, job: Job) -> None: ...
+    def paths(self, slide: Path, name: str) -> list[Path]: ...
+    def write(self, found: Any, job: Job) -> None: ...
 
 
 class Scoring:
-    """A model and the slides that it is to score."""
+    """A task, and the slides that it is to be done on."""
 
     def __init__(
         self,
-        model: str,
+        task: Task,
         inputs: Sequence[str],
         table_options: dict[str, Any],
         options: RunOptions,
@@ -61,7 +61,7 @@ class Scoring:
         recursive: bool = False,
         watch: bool = False,
     ) -> None:
-        self.model_path, self.model = Path(model), load_model(model)
+        self.task = task
         self.pictures, self._options, self._watch = pictures, options, watch
         self.quick = options.quick
         self._inputs, self._recursive = inputs, recursive or watch
@@ -69,13 +69,11 @@ class Scoring:
         if watch and (others := [given for given in inputs if given not in self._folders]):
             raise BraffastError(f"{others[0]}: --watch takes folders that exist. Check the path.")
         asked = TableOptions(**table_options)
-        if self.model.recipe.tile_values:
+        if task.recipe.tile_values:
             from braffast.batch.hdf5 import check_for_features
 
-            check_for_features(self.model.recipe, options, pictures=pictures is not None)
-        elif asked.features:
-            raise BraffastError(f"{model}: it was trained on slides. Leave out --features.")
-        self.rule = self.model.region_rule(
+            check_for_features(task.recipe, options, pictures=pictures is not None)
+        self.rule = task.region_rule(
             outline_classes=options.outline_classes,
             force_mpp=options.force_mpp,
             outline_dir=asked.outline_dir,
@@ -100,7 +98,7 @@ class Scoring:
         rows, self.messages = gather_slides(self._inputs, self._table_options, self._recursive)
         if self._watch:
             rows = [row for row in rows if not (row.problem and row.name in self._folders)]
-        if any(row.found_by_id for row in rows) and not self.model.recipe.tile_values:
+        if any(row.found_by_id for row in rows) and not self.task.recipe.tile_values:
             from braffast.batch.copies import without_other_stains
 
             rows, skipped = without_other_stains(rows, self._options)
@@ -118,20 +116,22 @@ class Scoring:
             if names[name.casefold()] > 1 and not self._watch:
                 name += f"-{names[name.casefold()]}"
             files = source_states(source)
+            settings: tuple[object, ...]
             settings = source.mpp, source.force_mpp, source.outline_classes, source.pen, self.quick
+            settings += self.task.settings
             state = digest(__version__, settings, self.rule.whole_tissue, source.or_tissue, files)
             jobs.append(Job(row, source, name, digest(path, paths[path]), files, state))
         return jobs
 
     def picture_files(self, job: Job) -> list[Path]:
-        return self.pictures.paths(self.model, job.row.slide, job.name) if self.pictures else []
+        return self.pictures.paths(job.row.slide, job.name) if self.pictures else []
 
     def run(self, jobs: Sequence[Job]) -> Generator[tuple[Job, Outcome], None, None]:
         """Each job's outcome, in order, as soon as it is known."""
         options = self._options
         with start_workers(options.threads, options.scheduler, options.progress) as workers:
             scorer = _Scorer(
-                self.model,
+                self.task,
                 self.pictures,
                 store=self._store,
                 folder=Path.cwd() if workers.client else Path(),
@@ -175,7 +175,7 @@ def _refuse_shared_outlines(rows: Sequence[SlideRow]) -> None:
 class _Scorer:
     """The work for one slide, which may be sent to a cluster."""
 
-    model: Model
+    task: Task
     pictures: PictureWriter | None
     store: Path | None
     folder: Path  # that paths count from, since a cluster's workers have other working folders
@@ -195,11 +195,11 @@ class _Scorer:
         try:
             self._require_unchanged(job, files)
             try:
-                found = self._predict(job.source, threads)
+                found = self._result(job.source, threads)
             finally:
                 self._require_unchanged(job, files)
             if self.pictures:
-                self.pictures.write(found, self.model, job)
+                self.pictures.write(found, job)
         except BraffastError as error:
             return type(error)(str(error))  # without the traceback, which holds pixels
         except Exception as error:
@@ -209,16 +209,13 @@ class _Scorer:
             return BraffastError(f"{job.row.slide}: braffast failed on it: {error!r}.")
         return found.without_windows()
 
-    def _predict(self, source: SlideSource, threads: int) -> Prediction:
+    def _result(self, source: SlideSource, threads: int) -> Prediction | Inspection:
         if self.store is None:
-            return self.model.predict_source(source, threads, self.progress, self.memory)
+            return self.task.of_source(source, threads, self.progress, self.memory)
         from braffast.batch.running import stored_slide
 
-        stored = stored_slide(source, self.model.recipe, self.store, threads, self.memory)
-        if not stored.layout.quick:
-            return self.model.predict_stored(stored)
-        found = self.model.predict_if_sure(stored.layout, each_rows(stored))
-        return found or self._predict(replace(source, quick=False), threads)
+        stored = stored_slide(source, self.task.recipe, self.store, threads, self.memory)
+        return self.task.of_stored(stored) or self._result(replace(source, quick=False), threads)
 
     @staticmethod
     def _require_unchanged(job: Job, files: list[object]) -> None:

@@ -17,6 +17,7 @@ from braffast.progress import say
 _COMMANDS = {
     "demo": "train",
     "info": None,
+    "inspect": None,
     "check": None,
     "describe": None,
     "train": "train",
@@ -83,7 +84,8 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="braffast",
         description=__doc__,
-        epilog="Start with `braffast demo`. Every command has --help. For research use only.",
+        epilog="Start with `braffast inspect SLIDE` or `braffast demo`. Every command has --help. "
+        "For research use only.",
     )
     parser.add_argument("--version", action="version", version=f"braffast {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")

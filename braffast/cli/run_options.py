@@ -31,7 +31,9 @@ def add_training_options(parser: argparse.ArgumentParser, *, recipe: bool = True
     group.add_argument("--seed", type=int, default=0, help="of every random step (default: 0)")
 
 
-def add_run_options(parser: argparse.ArgumentParser, *, store: bool = True) -> None:
+def add_run_options(
+    parser: argparse.ArgumentParser, *, store: bool = True, quick: bool = True
+) -> None:
     add = parser.add_argument_group("reading slides").add_argument
     add(
         "--outline-class",
@@ -56,7 +58,9 @@ def add_run_options(parser: argparse.ArgumentParser, *, store: bool = True) -> N
         help="where an error asks: slide, bounds, stated or a scene's number",
     )
     add("--force-mpp", action="store_true", help="use --mpp or the mpp column over a file's own")
-    add("--quick", action="store_true", help="read a regular sample of each large slide")
+    parser.set_defaults(quick=False)
+    if quick:
+        add("--quick", action="store_true", help="read a regular sample of each large slide")
     add("--threads", type=int, metavar="N", help="threads to use (default: every core)")
     add("--scheduler", metavar="ADDRESS", help="spread the work over this Dask scheduler's workers")
     if store:

@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from braffast.model.file import check_target
     from braffast.model.origin import check_private, private_path
+    from braffast.report.per_slide.card import tissue_facts
     from braffast.training.train import train
     from braffast.training.windows.finder import finder_summary
 
@@ -37,6 +38,9 @@ def run(args: argparse.Namespace) -> int:
             )
     if model.origin.outlined:
         print(finder_summary(model), file=sys.stderr)
+    if model.tissue:
+        for name, text in tissue_facts(model):
+            print(f"{name}: {text}.", file=sys.stderr)
     print(
         f"Wrote {args.output}. `braffast evaluate` says how good such a model is.", file=sys.stderr
     )

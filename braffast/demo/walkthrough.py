@@ -7,15 +7,16 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from braffast.batch.options import RunOptions
-from braffast.batch.results import column_names, slide_row
+from braffast.batch.rows import column_names, slide_row
 from braffast.batch.scoring import Scoring
+from braffast.batch.tasks import Predicting
 from braffast.cohort.read import read_cohort
 from braffast.demo.cohort import write_cohort
 from braffast.errors import BraffastError
 from braffast.files import csv_line
 from braffast.model.model import load_model
 from braffast.report.per_slide.card import model_card
-from braffast.report.per_slide.maps import MapsAndPages
+from braffast.report.per_slide.maps import EvidenceDrawings, MapsAndPages
 from braffast.report.results import evaluate
 from braffast.report.wording import summary
 from braffast.stats import auc, auc_interval
@@ -76,8 +77,9 @@ def walk_through(folder: Path, seed: int, threads: int | None, progress: bool) -
 
 
 def _write_page(model_file: Path, slide: Path, pages: Path, threads: int | None) -> Path:
-    options, pictures = RunOptions(threads=threads), MapsAndPages(maps=None, pages=pages)
-    scoring = Scoring(str(model_file), [str(slide)], {}, options, pictures=pictures)
+    task = Predicting(str(model_file))
+    pictures = MapsAndPages(EvidenceDrawings(task.model), maps=None, pages=pages)
+    scoring = Scoring(task, [str(slide)], {}, RunOptions(threads=threads), pictures=pictures)
     ((job, outcome),) = scoring.run(scoring.find_jobs())
     if isinstance(outcome, BraffastError):
         raise outcome

@@ -22,6 +22,7 @@ from braffast.evaluation.performance import (
     performance,
     permutation_test,
 )
+from braffast.evaluation.tissue import classes_by_label
 from braffast.model.model import Model
 from braffast.regions.choice import SlideSource
 from braffast.training.windows.finder import patient_mean
@@ -54,6 +55,7 @@ def gather_metrics(held_out: HeldOut, columns: ClinicalColumns, settings: Result
         "region": _region(sources, held_out.model),
         "share_read": float(np.mean([each.share_read for each in predictions])),
         "finder": _finder(held_out),
+        "tissue_rule": _tissue_rule(held_out.model),
         "outlines_ignored": any(cohort.outlines) and not any(each.outline for each in sources),
         "slides": len(cohort),
         "patients": len(set(held_out.patients)),
@@ -110,6 +112,7 @@ def _target_metrics(held_out: HeldOut, index: int, columns: ClinicalColumns, see
         "folds": per_fold(cases, facts),
         "permutations": permutation_test(found, [each[index] for each in held_out.shuffled]),
         **checks,
+        "tissue_classes": classes_by_label(found, held_out.calls(index)),
         "covariates": added_value(found, covariates, inner, seed) if covariates else None,
         "strata": [clinical.stratum(found, column, seed) for column in columns.strata],
         "molecular_score": clinical.molecular_score(found, columns.score) if one_score else None,  # type: ignore[arg-type]
@@ -179,6 +182,18 @@ def _finder(held_out: HeldOut) -> Result | None:
         return None
     value, interval = patient_mean(list(dice.values()), np.array(held_out.patients)[list(dice)])
     return {"value": value, "interval": list(interval), "slides": len(dice)}
+
+
+def _tissue_rule(model: Model) -> Result | None:
+    rule = model.tissue
+    if rule is None:
+        return None
+    return {
+        "on": rule.needs_tumour,
+        "why_off": rule.why_off,
+        "scored_inside": list(rule.inside),
+        "scored_outside": list(rule.outside),
+    }
 
 
 def versions() -> dict[str, str]:

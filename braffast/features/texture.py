@@ -31,6 +31,13 @@ _TO_DENSITY = np.linalg.inv(np.c_[np.linalg.pinv(STAINS), _GREY])
 _BROWN = (-0.25, -0.75, 1)
 # From those densities to the amount of eosin beside haematoxylin and Ruifrok and Johnston's DAB.
 _TO_EOSIN = np.linalg.inv([*STAINS, (0.268, 0.570, 0.776)])[:, 1]
+# H&E of every lab that we have is less brown than this, and DAB is browner.
+BROWNEST_HE = -0.05
+# The palest of them has six times this share of eosin.
+LEAST_EOSIN = 0.005
+# H&E with a blue cast seems to lack eosin too, but is less brown than this.
+_BLUE_CAST = -0.2
+NOT_HE = "colours unlike H&E: it may be another stain, or no section at all"
 
 
 class Traits(NamedTuple):
@@ -56,6 +63,15 @@ def traits(values: np.ndarray) -> Traits:
         smoothness=values[..., _PLAIN_SLOPE_PATTERNS].sum(-1),
         sparseness=values[..., _LONE_SPOT_CORRELATIONS].sum(-1),
     )
+
+
+def unlike_he(
+    mean: np.ndarray, brownest: float = BROWNEST_HE, least_eosin: float = LEAST_EOSIN
+) -> bool:
+    """Return whether a slide with this mean of its windows has the colours of another stain."""
+    found = traits(mean)
+    no_eosin = found.eosin < least_eosin and found.brownness > _BLUE_CAST
+    return bool(found.brownness > brownest or no_eosin)
 
 
 @dataclass(frozen=True)

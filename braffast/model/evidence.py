@@ -8,13 +8,13 @@ from braffast.features.blocks import count_by_square
 from braffast.features.collector import Layout
 from braffast.kernels import PATCH
 from braffast.model.head import Head
-from braffast.model.prediction import DROPPED, Evidence, Prediction, ScoredWindows
-from braffast.regions.causes import Cause
+from braffast.model.prediction import DROPPED, ClassScores, Evidence, Prediction, ScoredWindows
+from braffast.regions.causes import ARTEFACTS, OTHER_TISSUE, TISSUE_CLASSES, Cause
 
 # With less of its tissue than this left, a slide's score is of too odd a part to trust.
 LEAST_USABLE = 1 / 3
 # Leaving these out loses no tissue that could have told something.
-_HARMLESS = (Cause.GLASS, Cause.NOT_TUMOUR)
+_HARMLESS = (Cause.GLASS, *OTHER_TISSUE)
 _LOSSES = [cause for cause in Cause if cause > Cause.USED]
 _ADVICE = {
     Cause.BLUR: "it is blurred, or its resolution is wrong",
@@ -33,11 +33,8 @@ def predictions(
     side, has_score = scored.windows.stride, scored.windows.codes != DROPPED
     window_causes = np.full(has_score.shape, Cause.OUTSIDE, np.int8)
     window_causes[has_score] = scored.causes
-    patch_causes = _spread_to_patches(window_causes, side, layout.causes)
+    window_causes, patch_causes = place_causes(window_causes, side, layout.causes)
     used, patches = count_causes(patch_causes)
-    _name_unscored(
-        window_causes, side, patch_causes, [cause for cause in _LOSSES if patches[cause]]
-    )
     total = max(used + sum(patches.values()), 1)
     lost = {cause.text: count / total for cause, count in patches.items() if count}
     reason = scored.reason or too_little(used, patches, least_patches * layout.share, familiar)
@@ -55,7 +52,9 @@ def predictions(
     for index, head in enumerate(heads):
         weights, scores = np.zeros(len(boxes)), np.zeros((head.target.outputs, len(boxes)))
         weights[rows] = scored.weights[:, index] * counted
-        scores[:, rows] = scored.scores[:, start : (start := start + head.target.outputs)].T
+        own_scores = scored.scores[:, start : start + head.target.outputs]
+        start += head.target.outputs
+        scores[:, rows] = own_scores.T
         means = [np.average(each, weights=weights) if weights.any() else np.nan for each in scores]
         call = head.call(means, reason)
         evidence = Evidence(boxes, scores[call.output], weights, causes, patch_causes, patch_size)
@@ -70,9 +69,33 @@ def predictions(
             lost=lost,
             standard_error=error,
             share_read=layout.share,
+            tissue=_class_scores(scored, own_scores),
             evidence=evidence,
             windows=scored.windows,
         )
+
+
+def _class_scores(scored: ScoredWindows, scores: np.ndarray) -> dict[str, ClassScores]:
+    if scored.classes is None or scored.patches is None:
+        return {}
+    found = {}
+    for kind in TISSUE_CLASSES:
+        patches = scored.patches * (scored.classes == kind)
+        if total := int(patches.sum()):
+            means = (scores * patches[:, None]).sum(axis=0) / total
+            found[kind.text] = ClassScores(total / int(scored.patches.sum()), tuple(means.tolist()))
+    return found
+
+
+def place_causes(
+    window_causes: np.ndarray, side: int, patch_causes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Join the causes of the windows that have values, and those of the patches left out before.
+
+    Both are grids, and `window_causes` is OUTSIDE where a window has no values. Returns new ones.
+    """
+    patch_causes = _spread_to_patches(window_causes, side, patch_causes)
+    return _with_unscored(window_causes, side, patch_causes), patch_causes
 
 
 def _spread_to_patches(window_causes: np.ndarray, side: int, causes: np.ndarray) -> np.ndarray:
@@ -83,15 +106,17 @@ def _spread_to_patches(window_causes: np.ndarray, side: int, causes: np.ndarray)
     return spread
 
 
-def _name_unscored(
-    window_causes: np.ndarray, side: int, patch_causes: np.ndarray, present: list[Cause]
-) -> None:
-    """Give each window that has no score the commonest cause among its patches."""
-    unscored, most = window_causes == Cause.OUTSIDE, np.zeros(window_causes.shape, np.uint16)
-    for cause in present:
-        count = count_by_square(patch_causes == cause, side)
-        window_causes[unscored & (count > most)] = cause
-        np.maximum(most, count, out=most)
+def _with_unscored(window_causes: np.ndarray, side: int, patch_causes: np.ndarray) -> np.ndarray:
+    """Give each window that has no values the commonest cause among its patches."""
+    named, unscored = window_causes.copy(), window_causes == Cause.OUTSIDE
+    most = np.zeros(window_causes.shape, np.uint16)
+    for cause in (*ARTEFACTS, Cause.GLASS):
+        patches = patch_causes == cause
+        if patches.any():
+            count = count_by_square(patches, side)
+            named[unscored & (count > most)] = cause
+            np.maximum(most, count, out=most)
+    return named
 
 
 def count_causes(causes: np.ndarray) -> tuple[int, dict[Cause, int]]:
@@ -103,8 +128,8 @@ def count_causes(causes: np.ndarray) -> tuple[int, dict[Cause, int]]:
 def too_little(used: int, lost: dict[Cause, int], least_patches: float, familiar: float) -> str:
     """Why too little of a slide is left for an answer, or ""."""
     harmful: dict[Cause, float] = {c: count for c, count in lost.items() if c not in _HARMLESS}
-    if other := lost[Cause.NOT_TUMOUR]:
-        # What the finder never saw holds tumour in the same share as what it did see.
+    if other := sum(lost[cause] for cause in OTHER_TISSUE):
+        # What artefacts hide holds tumour in the same share as what could be seen.
         tumour = used + lost[Cause.UNFAMILIAR]
         for cause in harmful.keys() - {Cause.UNFAMILIAR}:
             harmful[cause] *= tumour / (tumour + other)

@@ -25,6 +25,8 @@ from braffast.model.origin import Origin, check_private
 from braffast.model.prediction import Prediction, ScoredWindows
 from braffast.model.recipe import Recipe, UnknownDescriptorError
 from braffast.model.target import Target
+from braffast.model.tissue.rule import TissueRule
+from braffast.model.tissue.tally import TissueTally
 from braffast.model.version2 import upgrade_version2
 from braffast.model.windows.doubt import in_doubt
 from braffast.model.windows.finder import NO_FINDER, FinderTally, TumourFinder, tumour_outline
@@ -37,7 +39,7 @@ if TYPE_CHECKING:
 
     from braffast.regions.choice import Outline
 
-Tally = WindowTally | FinderTally | CodebookTally
+Tally = WindowTally | FinderTally | TissueTally | CodebookTally
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -55,6 +57,8 @@ class Model:
         The first target's. It is 0, unless a sensitivity was asked for.
     finder : TumourFinder or None
         A model trained on outlines has one, if they left enough other tissue to learn from.
+    tissue : TissueRule or None
+        With the recipe "default": the tissue classes that it learnt from, and so scores.
     """
 
     recipe: Recipe
@@ -67,6 +71,7 @@ class Model:
     scorer: WindowScorer | None = None
     codebooks: CodebookScorer | None = None
     finder: TumourFinder | None = None
+    tissue: TissueRule | None = None
 
     @property
     def targets(self) -> tuple[Target, ...]:
@@ -105,6 +110,7 @@ class Model:
         pen: bool = False,
         force_mpp: bool = False,
         quick: bool = False,
+        any_tissue: bool = False,
         progress: bool = False,
         memory: float | None = None,
     ) -> Prediction:
@@ -117,6 +123,9 @@ class Model:
         may be used.
 
         With `quick`, it reads a regular sample of the region, and more while a call is in doubt.
+
+        A model that learnt from tumours scores only the tissue classes that they held, and gives no
+        label where it sees no tumour. `any_tissue` turns that off.
 
         Examples
         --------
@@ -132,7 +141,13 @@ class Model:
             force_mpp=force_mpp,
             quick=quick,
         )
-        return self.predict_source(rule.source(slide, outline, mpp), threads, progress, memory)
+        model = self.for_any_tissue() if any_tissue else self
+        return model.predict_source(rule.source(slide, outline, mpp), threads, progress, memory)
+
+    def for_any_tissue(self) -> Model:
+        """Return a copy in which the tissue classes leave nothing out."""
+        tissue = self.tissue and self.tissue.turned_off("--any-tissue was given")
+        return replace(self, tissue=tissue, finder=self.finder and replace(self.finder, prior=None))
 
     def find_tumour(
         self,
@@ -247,9 +262,12 @@ class Model:
         assert self.scorer and self.space and self.limits
         descriptor = self.recipe.extraction.descriptor
         outputs = [target.outputs for target in self.targets]
-        tally = WindowTally(self.scorer, self.space, self.limits, descriptor, layout, outputs)
+        windows = WindowTally(self.scorer, self.space, self.limits, descriptor, layout, outputs)
+        tally: WindowTally | FinderTally = windows
         if self.finder and not layout.outlined:
-            return FinderTally(tally, self.finder, descriptor, layout)
+            tally = FinderTally(windows, self.finder, descriptor, layout)
+        if self.tissue:
+            return TissueTally(tally, self.tissue, self.limits, descriptor, layout)
         return tally
 
     def conclude(
@@ -379,7 +397,7 @@ def _check_parts(model: Model, sizes: dict[str, int]) -> None:
             == (sizes["components"] + sizes["codewords"], outputs)
         )
     else:
-        fits &= model.scorer is model.finder is None and [
+        fits &= model.scorer is model.finder is model.tissue is None and [
             target.kind for target in model.targets
         ] == ["binary"]
         fits &= model.codebooks is not None and (

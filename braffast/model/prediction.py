@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from braffast.model.target import Target
-from braffast.regions.causes import Cause
+from braffast.regions.causes import cause_texts
+
+if TYPE_CHECKING:
+    from shapely.geometry.base import BaseGeometry
 
 DROPPED = -1
-_CAUSE_TEXTS = np.array([cause.text for cause in Cause if cause >= 0], object)
+# Each reason that says so begins with these words.
+NO_TUMOUR = "no tumour was found"
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,24 @@ class ScoredWindows(NamedTuple):
     weights: np.ndarray  # a column for each target
     causes: np.ndarray  # of the windows that the model itself leaves out
     reason: str
+    # Only from a model with tissue classes.
+    classes: np.ndarray | None = None  # as numbers of `Cause`
+    patches: np.ndarray | None = None  # that are usable
+
+
+class ClassScores(NamedTuple):
+    """One tissue class in one slide, whether or not it counts towards the slide's score."""
+
+    share: float  # of the patches that were scored
+    scores: tuple[float, ...]  # its windows' mean, for each of `target.outputs`
+
+
+def union_of_boxes(boxes: np.ndarray) -> BaseGeometry:
+    """Return rows of top, left, bottom and right as one shape, in x and y."""
+    import shapely
+
+    top, left, bottom, right = boxes.T
+    return shapely.union_all(shapely.box(left, top, right, bottom)).simplify(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,8 +104,11 @@ class Evidence:
 
     @property
     def left_out(self) -> np.ndarray:
-        """Why a weight is 0: "blur", "ink", "fold", "glass", "unfamiliar" or "not tumour"."""
-        return _CAUSE_TEXTS[self.causes]
+        """Why a weight is 0: "blur", "ink", "fold", "glass", "unfamiliar" or "not tumour".
+
+        It may also be a tissue class that the model did not learn from, such as "fat".
+        """
+        return cause_texts(self.causes)
 
 
 @dataclass(frozen=True)
@@ -153,6 +178,9 @@ class Prediction(Call):
         Of the score, where only a sample of the region was read; otherwise 0.
     share_read : float
         Of the region. Below 1, `evidence` holds only that sample, and the shares are estimates.
+    tissue : dict
+        For each tissue class that the slide holds, its `share` and its mean `scores`. It is empty
+        if the model has no tissue classes.
     evidence : Evidence
     windows : WindowMap
         Each window's nearest codeword.
@@ -169,6 +197,7 @@ class Prediction(Call):
     evidence: Evidence = field(repr=False, compare=False)
     windows: WindowMap = field(repr=False, compare=False)
     share_read: float = 1.0
+    tissue: dict[str, ClassScores] = field(default_factory=dict, repr=False)
     others: tuple[Prediction, ...] = field(default=(), repr=False)
     seconds: dict[str, float] = field(default_factory=dict, repr=False, compare=False)
 

@@ -83,6 +83,8 @@ def adapt(
         heads, training = _training_of(model, described.cohort, seed, sensitivity)
         _require_region(model, described)
         training = replace(training, slides=described.slides, tissues=described.tissues)
+        if model.tissue:
+            training = training.with_contents(model.tissue.classifier)
         threads = described.workers.threads
         before = [model.predict_stored(slide).without_windows() for slide in training.slides]
         start = replace(model, finder=better_finder(model, training, threads))
@@ -97,6 +99,8 @@ def adapt(
     record = _record(adapted, heads, training, before, after)
     if start.finder is not model.finder:
         record["notes"].append("The tumour finder was learnt anew, since that did better here.")
+    if model.tissue and adapted.tissue and adapted.tissue.why_off != model.tissue.why_off:
+        record["notes"].append(f"The model now scores any tissue: {adapted.tissue.why_off}.")
     return replace(adapted, origin=_origin(model.origin, described, record))
 
 

@@ -13,6 +13,8 @@ from braffast.model.model import Model, require_recipe
 from braffast.model.origin import Origin
 from braffast.model.recipe import Recipe, load_recipe
 from braffast.model.target import Target
+from braffast.model.tissue.classifier import TissueClassifier, classifier_for
+from braffast.model.tissue.rule import TissueRule
 from braffast.training.blas import one_blas_thread
 from braffast.training.calibration import fit_head, flagged_slides
 from braffast.training.codebooks import fit_codebooks
@@ -21,6 +23,7 @@ from braffast.training.windows.finder import fit_finder, tumour_of
 from braffast.training.windows.ridge import fit_scorer
 from braffast.training.windows.sampling import augmentation_offsets, sample_windows
 from braffast.training.windows.space import fit_limits, fit_space
+from braffast.training.windows.tissue import Contents, contents_of, fit_rule
 
 
 @dataclass(frozen=True)
@@ -37,12 +40,35 @@ class Training:
     origin: Origin
     # For the tumour finder: all the tissue of some outlined slides, and None for the other slides.
     tissues: Sequence[Described | None] = ()
+    # Filled by `with_contents`, so that each fold need not classify the slides again.
+    contents: Sequence[Contents | None] = ()
+
+    def with_contents(self, classifier: TissueClassifier | None) -> Self:
+        """Find the tissue classes of each region, unless a finder has yet to choose it."""
+        if self.contents or classifier is None:
+            return self
+        contents = []
+        for slide in self.slides:
+            is_settled = slide.layout.outlined or not self.origin.outlined
+            contents.append(contents_of(slide, classifier) if is_settled else None)
+        return replace(self, contents=contents)
+
+    def tissue_rule(self, classifier: TissueClassifier) -> TissueRule | None:
+        """Return the rule that the `contents` give."""
+        return fit_rule(classifier, self.contents, self.targets, self.truths, self.patients)
+
+    def without_tumour(self, rule: TissueRule | None) -> np.ndarray:
+        """Return which slides the rule would give no score."""
+        if rule is None or not rule.needs_tumour:
+            return np.zeros(len(self.slides), bool)
+        return np.array([each is not None and not each.has_tumour for each in self.contents])
 
     def subset(self, chosen: np.ndarray) -> Self:
         return replace(
             self,
             slides=list(compress(self.slides, chosen)),
             tissues=list(compress(self.tissues, chosen)),
+            contents=list(compress(self.contents, chosen)),
             truths=tuple(truth[chosen] for truth in self.truths),
             patients=patient_numbers(self.patients[chosen]),
         )
@@ -64,6 +90,9 @@ def fit(
     targets, truths, patients = training.targets, training.truths, training.patients
     for slide in slides:
         require_recipe(slide, recipe)
+    classifier = classifier_for(recipe)
+    training = training.with_contents(classifier)
+    tissue = training.tissue_rule(classifier) if classifier else None
     finder = fit_finder(slides, training.tissues, patients, recipe, seed, threads)
     if training.origin.outlined:
         slides = tumour_of(slides, finder, threads)
@@ -93,6 +122,8 @@ def fit(
             slides, labels, patients, fold, recipe, seed, threads, progress
         )
         held_out = [margins[:, None]]
+    for scores in held_out:
+        scores[training.without_tumour(tissue)] = np.nan
     heads = tuple(
         fit_head(target, truth, patients, scores, flagged, training.sensitivity)
         for target, truth, scores in zip(targets, truths, held_out, strict=True)
@@ -106,6 +137,7 @@ def fit(
         scorer=scorer,
         codebooks=codebooks,
         finder=finder,
+        tissue=tissue,
     )
     return model, held_out
 

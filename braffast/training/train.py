@@ -19,6 +19,7 @@ from braffast.model.file import LARGEST
 from braffast.model.model import Model
 from braffast.model.origin import Origin, digests
 from braffast.model.recipe import Recipe, load_recipe
+from braffast.model.tissue.classifier import classifier_for
 from braffast.training.fitting import Training, fit_model
 from braffast.training.folds import LEAST_PATIENTS, patient_numbers, require_patients
 
@@ -163,6 +164,7 @@ def training_of(
         patients=np.unique(digests(map(normalise_id, cohort.patients or ()), salt)),
     )
     targets, truths = tuple(cohort.targets), tuple(cohort.truths)
-    return Training(
+    training = Training(
         slides, targets, truths, patients, recipe, int(seed), sensitivity, origin, described.tissues
     )
+    return training.with_contents(classifier_for(recipe))

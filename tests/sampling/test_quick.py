@@ -18,7 +18,6 @@ from braffast.batch.running import described_cohort
 from braffast.cli.main import main
 from braffast.demo.writer import write_tiff
 from braffast.features.quick import QuickSample, Squares
-from braffast.model.windows.finder import TumourFinder
 from braffast.regions.causes import Cause
 from braffast.slides.view import View
 from braffast.training.windows.finder import FoundTumour
@@ -273,13 +272,8 @@ def test_the_tumour_finder_learns_from_whole_slides(large_cohort):
 
 def test_found_tumour_is_counted_for_the_whole_slide(large_cohort):
     class Everywhere:
-        logit_grid = TumourFinder.logit_grid
-
-        def logits(self, values):
-            return np.ones(len(values))
-
-        def chances(self, logits, patches):
-            return logits
+        def chances_on(self, slide):
+            return slide.extraction.descriptor.squares(slide.layout.kept)
 
     cohort = large_cohort(whole_tissue=True).subset([0, 1])
     with described_cohort(cohort, bf.Recipe(), RunOptions(quick=True)) as described:

@@ -8,7 +8,7 @@ from braffast.features.collector import Layout
 from braffast.model.evidence import count_causes, too_little
 from braffast.model.prediction import DROPPED, Prediction, ScoredWindows
 from braffast.model.windows.space import Limits
-from braffast.regions.causes import Cause
+from braffast.regions.causes import OTHER_TISSUE, Cause
 
 # A call stands this many standard errors from changing. That is more than one test would need,
 # because the error is itself an estimate, and each round is another chance to stop wrongly.
@@ -16,8 +16,8 @@ _CLEAR = 3.0
 # A patch of other tissue can fall between the squares, and then shows in no standard error. It
 # moves the score by about this, over the number of squares.
 _UNSEEN = 2.0
-# The tumour finder judges a sampled window without its neighbours, and so picks somewhat other
-# tissue than in a full run. No standard error shows that either.
+# The tumour finder and the tissue classes judge a sampled window without its neighbours, and so
+# pick somewhat other tissue than in a full run. No standard error shows that either.
 _FINDER_SHIFT = 0.1
 # With the weight on fewer squares than this, their spread says too little of the error.
 _LEAST_SQUARES = 16
@@ -42,7 +42,7 @@ def _unsure_calls(found: Prediction, scored: ScoredWindows, layout: Layout) -> I
     sample, start = layout.quick, 0
     assert sample is not None
     squares = sample.squares_of(np.argwhere(scored.windows.codes != DROPPED))
-    shift = _FINDER_SHIFT * (scored.causes == Cause.NOT_TUMOUR).any()
+    shift = _FINDER_SHIFT if np.isin(scored.causes, OTHER_TISSUE).any() else 0.0
     for index, each in enumerate((found, *found.others)):
         weights = scored.weights[:, index] * (scored.causes == Cause.USED)
         scores = scored.scores[:, start : (start := start + each.target.outputs)].T
@@ -70,7 +70,7 @@ def _reasons_of_parts(
     parts = np.zeros(scored.windows.codes.shape, np.int8)
     parts[tuple(patches.T // side)] = part
     of_windows = np.where(
-        scored.causes == Cause.NOT_TUMOUR, -1, parts[scored.windows.codes != DROPPED]
+        np.isin(scored.causes, OTHER_TISSUE), -1, parts[scored.windows.codes != DROPPED]
     )
     for index in range(_PARTS):
         used, lost = count_causes(causes[tuple(patches[part == index].T)])

@@ -11,7 +11,10 @@ from braffast.arrays import array
 from braffast.features.collector import Described, Layout, each_rows
 from braffast.features.descriptor import Descriptor
 from braffast.kernels import project
-from braffast.model.prediction import DROPPED, Evidence, ScoredWindows
+from braffast.model.neighbours import neighbourhood_means
+from braffast.model.prediction import DROPPED, NO_TUMOUR, Evidence, ScoredWindows, union_of_boxes
+from braffast.model.tissue.classes import ClassTally, tissue_of
+from braffast.model.tissue.rule import TissueRule
 from braffast.model.windows.scorer import WindowTally
 from braffast.model.windows.space import WindowSpace
 from braffast.regions.causes import Cause
@@ -27,7 +30,7 @@ _LOGIT_BOUND = 6.0
 _VOTE = 4.0
 # Less of a slide's tissue than this could be the finder's errors alone.
 _LEAST_SHARE = 0.01
-NO_TUMOUR = "no tumour was found: if there is some, outline it"
+_NO_TUMOUR = f"{NO_TUMOUR}: if there is some, outline it"
 NO_FINDER = (
     "the model was trained inside outlines and has no tumour finder, so other tissue may dilute "
     "this score: outline the tumour"
@@ -50,6 +53,9 @@ class TumourFinder:
     ----------
     least_peak : float
         A slide has tumour only if some window's log odds reach this, as those of outlined ones do.
+    prior : TissueRule or None
+        The windows that may be tumour at all. Of a class that the outlines hardly left outside,
+        the finder has learnt nothing, so there the built-in tumour decides.
     dice, interval, slides
         The mean Dice on held-out outlines, its 95% interval, and the number of those outlines.
     """
@@ -59,6 +65,7 @@ class TumourFinder:
     intercept: float
     context: tuple[float, ...]  # a slope for each of `REACHES`, then an intercept
     least_peak: float = 0.0
+    prior: TissueRule | None = None
     dice: float = 0.0
     interval: tuple[float, ...] = (0.0, 1.0)
     slides: int = 0
@@ -94,36 +101,29 @@ class TumourFinder:
     def log_odds(self, logits: np.ndarray, patches: np.ndarray) -> np.ndarray:
         """From such grids, one of the log odds of tumour, with neighbours; 0 off the tissue."""
         odds = (neighbourhoods(logits, patches) * self.context[:-1]).sum(-1) + self.context[-1]
-        votes = neighbourhoods(np.tanh(odds / 2), patches, (1,))[..., 0]
+        votes = neighbourhood_means(np.tanh(odds / 2), patches, 1)
         return (odds + _VOTE * votes) * (patches > 0)
 
-    def chances(self, logits: np.ndarray, patches: np.ndarray) -> np.ndarray:
-        """Likewise the chance of tumour. It is 0 where that is a half or less."""
-        odds = self.log_odds(logits, patches)
+    def chances_on(self, slide: Described) -> np.ndarray:
+        """Return the grid of `chances` for a described slide."""
+        possible: np.ndarray | bool = True
+        if self.prior:
+            possible = self.prior.scored(tissue_of(slide, self.prior.classifier))
+        return self.chances(*self.logit_grid(slide), possible)
+
+    def chances(
+        self, logits: np.ndarray, patches: np.ndarray, possible: np.ndarray | bool = True
+    ) -> np.ndarray:
+        """Likewise the chance of tumour. It is 0 where that is a half or less, or not possible."""
+        odds = self.log_odds(logits, patches) * possible
         enough = patches[odds > 0].sum() >= _LEAST_SHARE * patches.sum()
         found = (odds > 0) & enough & (odds.max() >= self.least_peak)
         return found * (1 + np.tanh(odds / 2)) / 2
 
 
-def neighbourhoods(
-    values: np.ndarray, weights: np.ndarray, reaches: tuple[int, ...] = REACHES
-) -> np.ndarray:
-    """The weighted mean of a grid within each of `reaches` of each cell, along a new last axis.
-
-    Examples
-    --------
-    >>> neighbourhoods(np.array([[1.0, 4.0, 7.0]]), np.array([[2, 1, 1]]))[0, 0].tolist()
-    [1.0, 2.0, 3.25]
-    """
-    means = []
-    for reach in reaches:
-        sums = np.stack([values * weights, weights], dtype=float)
-        for _ in range(2):
-            padded = np.pad(sums, ((0, 0), (reach, reach), (0, 0)))
-            shifted = (padded[:, top : top + sums.shape[1]] for top in range(2 * reach + 1))
-            sums = np.transpose(sum(shifted), (0, 2, 1))
-        means.append(sums[0] / np.maximum(sums[1], 1))
-    return np.stack(means, axis=-1)
+def neighbourhoods(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weighted mean of a grid within each of `REACHES` of each cell, along a new last axis."""
+    return np.stack([neighbourhood_means(values, weights, reach) for reach in REACHES], axis=-1)
 
 
 class FinderTally:
@@ -135,25 +135,38 @@ class FinderTally:
         self._tally, self._finder = tally, finder
         self._descriptor, self._layout = descriptor, layout
         self._logits = np.zeros(descriptor.squares(layout.kept).shape, np.float32)
+        self._classes = None
+        if finder.prior:
+            self._classes = ClassTally(finder.prior.classifier, descriptor, layout)
 
-    def add(self, positions: np.ndarray, values: np.ndarray, patches: np.ndarray) -> None:
+    def add(
+        self,
+        positions: np.ndarray,
+        values: np.ndarray,
+        patches: np.ndarray,
+        in_mean: np.ndarray | bool = True,
+    ) -> None:
         self._logits[tuple(positions.T)] = logits = self._finder.logits(values)
+        if self._classes:
+            self._classes.add(positions, values)
         # The limits on a slide's mean come from tumour, so other tissue stays out of that mean.
-        self._tally.add(positions, values, patches, in_mean=logits > 0)
+        self._tally.add(positions, values, patches, in_mean=(logits > 0) & in_mean)
 
     def finish(self) -> ScoredWindows:
         scored, patches = self._tally.finish(), self._descriptor.squares(self._layout.kept)
-        chances = self._finder.chances(self._logits, patches)[scored.windows.codes != DROPPED]
+        possible: np.ndarray | bool = True
+        if self._finder.prior and self._classes:
+            possible = self._finder.prior.scored(self._classes.finish())
+        grid = self._finder.chances(self._logits, patches, possible)
+        chances = grid[scored.windows.codes != DROPPED]
+        none_found = len(chances) > 0 and not chances.any()
         return scored._replace(
             weights=scored.weights * chances[:, None],
             causes=np.where(chances > 0, scored.causes, np.int8(Cause.NOT_TUMOUR)),
-            reason=scored.reason if chances.any() else NO_TUMOUR * bool(len(chances)),
+            reason=_NO_TUMOUR if none_found else scored.reason,
         )
 
 
 def tumour_outline(evidence: Evidence) -> BaseGeometry:
-    """The windows that were taken for tumour and are not unfamiliar, as one shape."""
-    import shapely
-
-    top, left, bottom, right = evidence.boxes[evidence.causes == Cause.USED].T
-    return shapely.union_all(shapely.box(left, top, right, bottom)).simplify(0)
+    """The windows that were taken for tumour and count towards the score, as one shape."""
+    return union_of_boxes(evidence.boxes[evidence.causes == Cause.USED])

@@ -41,6 +41,25 @@ class WindowScorer:
         return np.clip(linear, -SCORE_BOUND, SCORE_BOUND, out=linear)
 
 
+class WindowMean:
+    """The mean of a slide's rows, each weighing by its patches. Any thread may add to it."""
+
+    def __init__(self, width: int) -> None:
+        self._sums = np.zeros(width, np.int64)
+        self._lock = threading.Lock()
+        self.patches = 0
+
+    def add(self, values: np.ndarray, patches: np.ndarray) -> None:
+        sums = (np.rint(values / _SUM_UNIT).astype(np.int64) * patches[:, None]).sum(0)
+        with self._lock:
+            self._sums += sums
+            self.patches += int(patches.sum())
+
+    @property
+    def value(self) -> np.ndarray:
+        return self._sums * _SUM_UNIT / max(self.patches, 1)
+
+
 class WindowTally:
     """Takes one slide's rows in any order, and keeps a few numbers for each window."""
 
@@ -60,8 +79,7 @@ class WindowTally:
         self._codes = empty_codes(shape, len(space.codewords))
         self._scores = np.zeros((*shape, len(scorer.intercepts)), np.float32)
         self._unfamiliar = np.zeros(shape, bool)
-        self._sums, self._lock = np.zeros(descriptor.width, np.int64), threading.Lock()
-        self._summed = 0
+        self._mean = WindowMean(descriptor.width)
 
     def add(
         self,
@@ -78,24 +96,19 @@ class WindowTally:
             self._scorer.scores(embedded.features),
         )
         self._unfamiliar[where] = self._limits.unfamiliar(values, embedded)
-        if not self._limits.texture:  # only those limits judge the mean
-            return
-        patches = patches * in_mean
-        sums = (np.rint(values / _SUM_UNIT).astype(np.int64) * patches[:, None]).sum(0)
-        with self._lock:
-            self._sums += sums
-            self._summed += int(patches.sum())
+        if self._limits.texture:  # only those limits judge the mean
+            self._mean.add(values, patches * in_mean)
 
     def finish(self) -> ScoredWindows:
         kept, side = self._layout.kept, self._descriptor.side
         patches, scored = self._descriptor.squares(kept), self._codes != DROPPED
         scores, fullness = self._scores[scored].astype(float), patches[scored] / side**2
         weights = [fullness * decisiveness(each) for each in np.hsplit(scores, self._splits)]
-        mean = self._sums * _SUM_UNIT / max(self._summed, 1)
+        mean = self._mean
         return ScoredWindows(
             windows=WindowMap(self._codes, side, side, self._layout.scale, kept.view(np.int8) - 1),
             scores=scores,
             weights=np.transpose(weights),
             causes=(self._unfamiliar[scored] * Cause.UNFAMILIAR).astype(np.int8),
-            reason=self._limits.reason(mean, self._summed / side**2) if self._summed else "",
+            reason=self._limits.reason(mean.value, mean.patches / side**2) if mean.patches else "",
         )

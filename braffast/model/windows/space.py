@@ -6,13 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from braffast.arrays import array
-from braffast.features.texture import traits
+from braffast.features.texture import NOT_HE, traits, unlike_he
 from braffast.kernels import project
 
 # A window's noise falls more slowly than the root of its patches, since they resemble each other.
 _NOISE_POWER = 0.35
-# H&E with a blue cast seems to lack eosin too, but is less brown than this.
-_BLUE_CAST = -0.2
 
 
 class Embedded(NamedTuple):
@@ -68,12 +66,13 @@ class TextureLimits:
         found = traits(vectors)
         return (found.brownness > self.brownness) | (found.sparseness > self.sparseness)
 
+    def unlike_he(self, mean: np.ndarray) -> bool:
+        return unlike_he(mean, self.brownness, self.least_eosin)
+
     def reason(self, mean: np.ndarray, windows: float) -> str:
         """Why a slide with this mean of its windows cannot be trusted, or ""."""
-        found = traits(mean)
-        no_eosin = found.eosin < self.least_eosin and found.brownness > _BLUE_CAST
-        if found.brownness > self.brownness or no_eosin:
-            return "colours unlike H&E: it may be another stain, or no section at all"
+        if self.unlike_he(mean):
+            return NOT_HE
         excess = np.einsum("i,ij->j", mean, self.resolution_axes) - self.resolution_limits
         excess -= self.resolution_noise / np.sqrt(windows)
         if excess.max() > 0:

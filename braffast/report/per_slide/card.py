@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from braffast.phrases import counted, some
+from braffast.model.tissue.rule import CLASS_NAMES
+from braffast.phrases import counted, percent, some
 from braffast.regions.outlines.find import split_classes
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ def model_card(model: Model) -> Iterator[tuple[str, str]]:
     yield "Region", _region(model)
     if origin.outlined:
         yield "Finder", model.finder.accuracy_text if model.finder else "none: it needs outlines"
+    yield from tissue_facts(model)
     reads = (
         f"on {recipe.extraction.descriptor}" if recipe.tile_values else f"at {recipe.mpp:g} µm/px"
     )
@@ -44,6 +46,25 @@ def model_card(model: Model) -> Iterator[tuple[str, str]]:
         yield from [("Adapted", first), *(("", line) for line in others)]
     if not origin.adaptations:
         yield "Adapted", "never"
+
+
+def tissue_facts(model: Model) -> Iterator[tuple[str, str]]:
+    """Which tissue classes the training regions held, and whether the tissue rule holds."""
+    rule = model.tissue
+    if rule is None:
+        yield "Tissue rule", "off, so it scores any tissue: it has no tissue classes"
+        return
+    ranked = sorted(zip(rule.shares, CLASS_NAMES, strict=True), reverse=True)
+    held = ", ".join(f"{percent(share)} {name}" for share, name in ranked if share)
+    if not rule.needs_tumour:
+        yield "Tissue rule", f"off, so it scores any tissue: {rule.why_off}"
+        yield "Learnt from", f"{held}, if it was colorectal H&E"
+        return
+    text = f"on, so a slide with no tumour gets no label. It scores {some(rule.outside)}"
+    if within := [name for name in rule.inside if name not in rule.outside]:
+        text += f", and within the tumour {some(within)}"
+    yield "Tissue rule", text
+    yield "Learnt from", held
 
 
 def adaptation_lines(record: dict[str, Any]) -> Iterator[str]:

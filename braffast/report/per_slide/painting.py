@@ -1,17 +1,29 @@
-"""A prediction's evidence, painted over the slide's thumbnail."""
+"""A prediction's evidence or an inspection's classes, painted over the slide's thumbnail."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from braffast.model.prediction import Evidence, Prediction
-from braffast.regions.causes import Cause
+from braffast.model.tissue.inspection import Inspection
+from braffast.regions.causes import ARTEFACTS, Cause
 from braffast.slides.level import Pixels
 from braffast.slides.slide import Slide
 
 # Okabe and Ito's orange and blue, which colour-blind readers can tell apart.
 POSITIVE_COLOUR = (230, 159, 0)
 NEGATIVE_COLOUR = (0, 114, 178)
+# They differ in lightness too, for colour-blind readers.
+CLASS_COLOURS = {
+    Cause.TUMOUR: (190, 20, 50),
+    Cause.MUCOSA: (80, 190, 160),
+    Cause.STROMA: (240, 200, 200),
+    Cause.LYMPHOID: (90, 60, 170),
+    Cause.FAT: (245, 225, 90),
+    Cause.MUCIN: (90, 160, 245),
+    Cause.DEBRIS: (130, 105, 70),
+}
 # Each cause has a colour, and stripes that run its own way: steps down and across.
 HATCHING = {
     Cause.BLUR: ((0, 158, 115), (0, 1)),
@@ -20,6 +32,7 @@ HATCHING = {
     Cause.GLASS: ((170, 200, 205), (1, 0)),
     Cause.UNFAMILIAR: ((150, 135, 160), (1, 1)),
     Cause.NOT_TUMOUR: ((255, 255, 255), (1, -1)),
+    **{kind: (colour, (1, -1)) for kind, colour in CLASS_COLOURS.items()},
 }
 # The distance from the threshold at which the colour is full. It is the same for every slide, so
 # that maps can be compared.
@@ -38,30 +51,57 @@ def centre_of(prediction: Prediction) -> float:
 def painted_bands(
     pixels: Pixels, prediction: Prediction, slide: Slide
 ) -> Iterator[tuple[int, Pixels]]:
-    """Tint the scored parts of a thumbnail by their evidence, and hatch what was left out.
-
-    It comes in bands, each after its first row's number, so that no second thumbnail is held.
-    """
+    """Tint the scored parts of a thumbnail by their evidence, and hatch what was left out."""
     evidence = prediction.evidence
-    steps, causes = _patch_steps(evidence, centre_of(prediction)), evidence.patch_causes
+    steps = _patch_steps(evidence, centre_of(prediction))
+    for band in _bands(pixels, evidence.patch_causes.shape, evidence.patch_size, slide):
+        step = steps[band.patches]
+        cause = evidence.patch_causes[band.patches]
+        scored = (cause == Cause.USED) & (step != _NO_WINDOW)
+        band.covered[scored] = tinted(band.covered[scored], step[scored] / _STEPS)
+        for each in HATCHING:
+            hatch(band.covered, cause == each, each, band.top)
+        yield band.top, band.pixels
+
+
+def tissue_bands(pixels: Pixels, seen: Inspection, slide: Slide) -> Iterator[tuple[int, Pixels]]:
+    """Colour a thumbnail by tissue class, and hatch the artefacts."""
+    for band in _bands(pixels, seen.patch_causes.shape, seen.patch_size, slide):
+        cause = seen.patch_causes[band.patches]
+        for kind, colour in CLASS_COLOURS.items():
+            where = cause == kind
+            # Enough of the tissue's shading is kept to tell glands and vessels by.
+            shading = np.minimum(0.55 + band.covered[where].mean(axis=1, keepdims=True) / 400, 1)
+            band.covered[where] = shading * colour
+        for each in ARTEFACTS:
+            hatch(band.covered, cause == each, each, band.top)
+        yield band.top, band.pixels
+
+
+class _Band(NamedTuple):
+    """A copy of some rows of a thumbnail, so that no second thumbnail is held."""
+
+    top: int
+    pixels: Pixels
+    covered: Pixels  # a view of those that whole patches cover
+    patches: tuple[np.ndarray, ...]  # an index into a grid of patches, for each covered pixel
+
+
+def _bands(
+    pixels: Pixels, grid: tuple[int, ...], patch_size: tuple[float, float], slide: Slide
+) -> Iterator[_Band]:
     down, across = (
         ((np.arange(count) + 0.5) * full / count / patch).astype(int)
         for count, full, patch in zip(
-            pixels.shape[:2], (slide.height, slide.width), evidence.patch_size, strict=True
+            pixels.shape[:2], (slide.height, slide.width), patch_size, strict=True
         )
     )
     # No whole patch covers the last rows and columns.
-    down, across = down[down < len(causes)], across[across < causes.shape[1]]
+    down, across = down[down < grid[0]], across[across < grid[1]]
     for top in range(0, len(pixels), _ROWS_AT_ONCE):
         painted = pixels[top : top + _ROWS_AT_ONCE].copy()
-        place = np.ix_(down[top : top + _ROWS_AT_ONCE], across)
-        step, cause = steps[place], causes[place]
-        band = painted[: len(step), : len(across)]
-        scored = (cause == Cause.USED) & (step != _NO_WINDOW)
-        band[scored] = tinted(band[scored], step[scored] / _STEPS)
-        for each in HATCHING:
-            hatch(band, cause == each, each, top)
-        yield top, painted
+        rows = down[top : top + _ROWS_AT_ONCE]
+        yield _Band(top, painted, painted[: len(rows), : len(across)], np.ix_(rows, across))
 
 
 def tinted(pixels: Pixels, strength: np.ndarray) -> Pixels:

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from braffast.batch.scoring import Job
     from braffast.model.model import Model
     from braffast.model.prediction import Prediction
+    from braffast.regions.choice import SlideSource
     from braffast.slides.level import Pixels
     from braffast.slides.slide import Slide
 
@@ -32,13 +33,20 @@ _WINDOWS_A_SIDE, _WINDOW_PIXELS = 4, 256
 _LESS_LIKELY = (
     "All classes weigh alike in the call, while probabilities favour those common in training."
 )
-_CAUSES = {
+CAUSE_NAMES = {
     "blur": "Out of focus",
     "ink": "Ink",
     "fold": "Folds",
     "glass": "Bare glass",
     "unfamiliar": "Unlike all training tissue",
     "not tumour": "Not tumour",
+    "tumour": "Tumour",
+    "mucosa": "Mucosa",
+    "stroma": "Stroma and muscle",
+    "lymphoid": "Lymphoid",
+    "fat": "Fat",
+    "mucin": "Mucin",
+    "debris": "Debris and blood",
 }
 
 
@@ -46,29 +54,20 @@ def slide_page(
     found: Prediction, model: Model, job: Job, slide: Slide, pixels: Pixels, mark: str
 ) -> Iterator[bytes]:
     """`pixels` is the slide's thumbnail."""
-    title, source = job.row.slide.name, job.source
-    region = "All tissue" + ", searched for tumour" * (model.finder is not None)
-    if source.outline:
-        region = f"Inside {Path(str(source.outline)).name}"
-    elif source.pen:
-        region = "Inside the pen ring" + f", or with none {region.lower()}" * source.or_tissue
-    shrink = max(*np.divide(pixels.shape[:2], _MAP_SHAPE), 1)
-    small = array_slide(pixels, 1.0).read(shrink) if shrink > 1 else pixels
+    title = job.row.slide.name
+    tissue = "All tissue, searched for tumour" if model.finder else "All tissue"
+    region = region_text(job.source, tissue)
+    small = page_sized(pixels)
     each = list(found.targets.values())
     about = [
         ("Region", region),
         ("Used", f"{percent(found.usable)} of the region"),
-        *((_CAUSES[cause], percent(share)) for cause, share in found.lost.items() if share),
+        *((CAUSE_NAMES[cause], percent(share)) for cause, share in found.lost.items() if share),
     ]
-    made = f"{slide.format}, {slide.mpp:.3g} µm/px. Scored {time.strftime('%Y-%m-%d %H:%M')}"
     reminder = f"{title}. {words.cautions(model)}"  # each further target prints on its own sheet
     body = [
         tag("p.caution", words.cautions(model)),
-        tag(
-            "header",
-            tag("h1", title),
-            tag("p.small", f"{made} by braffast {__version__}."),
-        ),
+        page_header(job, slide, "Scored"),
         *[tag("p.summary", " · ".join(map(words.headline, each)))] * (len(each) > 1),
         *(_target(one, slide, small, "" if one is found else reminder) for one in each),
         tag(
@@ -82,6 +81,26 @@ def slide_page(
         ),
     ]
     return document(title, body, mark)
+
+
+def page_header(job: Job, slide: Slide, verb: str) -> Markup:
+    when = time.strftime("%Y-%m-%d %H:%M")
+    made = f"{slide.format}, {slide.mpp:.3g} µm/px. {verb} {when} by braffast {__version__}."
+    return tag("header", tag("h1", job.row.slide.name), tag("p.small", made))
+
+
+def region_text(source: SlideSource, otherwise: str) -> str:
+    """Name the outline or the pen ring, or else say `otherwise`."""
+    if source.outline:
+        return f"Inside {Path(str(source.outline)).name}"
+    if source.pen and source.or_tissue:
+        return f"Inside the pen ring, or with none {otherwise.lower()}"
+    return "Inside the pen ring" if source.pen else otherwise
+
+
+def page_sized(pixels: Pixels) -> Pixels:
+    shrink = max(np.divide(pixels.shape[:2], _MAP_SHAPE))
+    return array_slide(pixels, 1.0).read(shrink) if shrink > 1 else pixels
 
 
 def _target(found: Prediction, slide: Slide, pixels: Pixels, reminder: str) -> Markup:

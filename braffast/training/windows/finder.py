@@ -15,12 +15,16 @@ from braffast.inference.estimates import group_means
 from braffast.kernels.threads import ordered_map, stop_if_abandoned
 from braffast.model.model import Model
 from braffast.model.recipe import Recipe
+from braffast.model.tissue.classes import TissueMap, tissue_of
+from braffast.model.tissue.classifier import TissueClassifier, classifier_for
+from braffast.model.tissue.rule import CLASS_NAMES, TissueRule
 from braffast.model.windows.finder import REACHES, TissueSpace, TumourFinder, neighbourhoods
 from braffast.regions.causes import Cause
 from braffast.training.folds import patient_numbers
 from braffast.training.windows.ridge import features_of
 from braffast.training.windows.sampling import Windows, augmentation_offsets, pick_rows
 from braffast.training.windows.space import fit_space
+from braffast.training.windows.tissue import patches_by_class
 
 # Of tumour, and as many of other tissue, from each slide.
 _WINDOWS_PER_SLIDE, _MOST_WINDOWS = 250, 6000
@@ -31,6 +35,10 @@ _LEAST_OTHER_SHARE, _LEAST_OTHER_WINDOWS = 0.1, 4
 # A slide's surest window must have half the log odds that nine in ten outlined slides reach, but
 # need not pass a chance of 98%.
 _PEAK_QUANTILE, _HIGHEST_PEAK = 0.1, 4.0
+# Outlines teach that a tissue class is not tumour only if it is this much of what they leave out.
+_TAUGHT_SHARE = 0.1
+# The built-in tumour is trusted unless it costs more Dice than this, as on another organ.
+_MOST_DICE_LOST = 0.05
 TOO_LITTLE = (
     f"a tumour finder needs outlines on slides of at least {LEAST_OUTLINED_PATIENTS} patients "
     f"that leave {_LEAST_OTHER_SHARE:.0%} or more of the tissue outside"
@@ -52,16 +60,16 @@ class OutlinedTissue:
 
     def dice(self, finder: TumourFinder) -> float:
         """How well the finder matches the outline, over the usable tissue."""
-        return _dice(finder.chances(*finder.logit_grid(self.whole)) > 0, *self.patches())
+        return _dice(finder.chances_on(self.whole) > 0, *self.patches())
 
 
 class FoundTumour:
     """The windows of a described slide that a finder takes for tumour, as a described slide."""
 
     def __init__(self, slide: Described, finder: TumourFinder) -> None:
-        logits, patches = finder.logit_grid(slide)
+        patches = slide.extraction.descriptor.squares(slide.layout.kept)
         self._slide, self.extraction = slide, slide.extraction
-        self._found = finder.chances(logits, patches) > 0
+        self._found = finder.chances_on(slide) > 0
         self._chosen = self._found[patches > 0]
         self.count = round(patches[self._found].sum() / slide.layout.share)
         self.row_count = int(self._chosen.sum())
@@ -149,7 +157,24 @@ def fit_finder(
     stages = [first_stage(fold[windows.slide] != each) for each in range(_FOLDS)]
     held_out = [stages[f].logit_grid(whole)[0] for f, whole in zip(fold, wholes, strict=True)]
     finder = first_stage(np.ones(len(tumour), bool))
-    return _with_context(finder, held_out, truths, patient, random)
+    finder = _with_context(finder, held_out, truths, patient, random)
+
+    def measured(finder: TumourFinder, possible: Sequence[np.ndarray | bool]) -> TumourFinder:
+        dice = [
+            _dice(finder.chances(logits, patches, allowed) > 0, patches, inside)
+            for logits, (patches, inside), allowed in zip(held_out, truths, possible, strict=True)
+        ]
+        mean, interval = patient_mean(dice, patient)
+        return replace(finder, dice=mean, interval=interval, slides=len(dice))
+
+    alone = measured(finder, [True] * len(wholes))
+    classifier = classifier_for(recipe)
+    if classifier is None:
+        return alone
+    maps = [tissue_of(whole, classifier) for whole in wholes]
+    prior = _prior(classifier, maps, truths)
+    helped = measured(replace(finder, prior=prior), [prior.scored(each) for each in maps])
+    return helped if helped.dice >= alone.dice - _MOST_DICE_LOST else alone
 
 
 def finder_summary(model: Model) -> str:
@@ -217,16 +242,29 @@ def _with_context(
     values, tumour, weights = map(np.concatenate, zip(*parts, strict=True))
     slopes, intercept = _logistic(values, tumour, weights, 1.0)
     finder = replace(finder, context=(*slopes.tolist(), intercept))
-    grids = [(logits, *truth) for logits, truth in zip(held_out, truths, strict=True)]
-    peaks = [finder.log_odds(logits, patches).max() for logits, patches, _ in grids]
+    pairs = zip(held_out, truths, strict=True)
+    peaks = [finder.log_odds(logits, patches).max() for logits, (patches, _) in pairs]
     least = np.clip(np.quantile(peaks, _PEAK_QUANTILE) / 2, 0, _HIGHEST_PEAK)
-    finder = replace(finder, least_peak=float(least))
-    dice = [
-        _dice(finder.chances(logits, patches) > 0, patches, inside)
-        for logits, patches, inside in grids
+    return replace(finder, least_peak=float(least))
+
+
+def _prior(
+    classifier: TissueClassifier,
+    maps: list[TissueMap],
+    truths: list[tuple[np.ndarray, np.ndarray]],
+) -> TissueRule:
+    """Let the finder judge, away from the built-in tumour, only the classes that it was taught."""
+    left_out = [
+        patches_by_class(tissue, inside == 0)
+        for tissue, (_, inside) in zip(maps, truths, strict=True)
     ]
-    mean, interval = patient_mean(dice, patient)
-    return replace(finder, dice=mean, interval=interval, slides=len(dice))
+    shares = np.mean([each / each.sum() for each in left_out if each.any()], axis=0).tolist()
+    judged = (
+        name
+        for name, share in zip(CLASS_NAMES, shares, strict=True)
+        if share >= _TAUGHT_SHARE or name in ("tumour", "mucin")
+    )
+    return TissueRule(classifier=classifier, shares=tuple(shares), outside=tuple(judged))
 
 
 def _logistic(

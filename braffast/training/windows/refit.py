@@ -18,6 +18,7 @@ from braffast.training.windows.finder import OutlinedTissue, fit_finder
 from braffast.training.windows.ridge import features_of, fit_target
 from braffast.training.windows.sampling import Windows, sample_windows
 from braffast.training.windows.space import widen_limits
+from braffast.training.windows.tissue import widen_rule
 
 # The share of its first lab's signal that a model is expected to keep in another.
 _TRUST = 0.3
@@ -43,7 +44,10 @@ def better_finder(model: Model, training: Training, threads: int) -> TumourFinde
 
 @one_blas_thread()
 def refit(model: Model, places: list[int], training: Training) -> Model:
-    """Adapt the limits, and the heads at `places`, whose truths and tumour `training` has."""
+    """Adapt the limits, the tissue rule, and the heads at `places`.
+
+    `training` has their truths, and the slides' tumour and contents.
+    """
     slides, flagged = training.slides, np.zeros(len(training.slides), bool)
     if model.space and model.limits:
         windows = sample_windows(slides, model.recipe, training.seed)
@@ -51,11 +55,15 @@ def refit(model: Model, places: list[int], training: Training) -> Model:
         limits = widen_limits(model.limits, model.space, windows, training.patients, patches)
         flagged = flagged_slides(slides, training.patients, windows, model.space, limits)
         model = replace(model, limits=limits)
+    if model.tissue:
+        rule = widen_rule(model.tissue, training.tissue_rule(model.tissue.classifier))
+        model = replace(model, tissue=rule)
     model, scores = (
         _rescored(model, places, training, windows) if model.scorer else _recentred(model, training)
     )
     heads = list(model.heads)
     for index, truth, each in zip(places, training.truths, scores, strict=True):
+        each[training.without_tumour(model.tissue)] = np.nan
         heads[index] = _relinked(heads[index], truth, training, each, flagged)
     return replace(model, heads=tuple(heads))
 

@@ -7,7 +7,7 @@ from scipy.stats import median_abs_deviation
 
 from braffast.errors import BraffastError
 from braffast.features.descriptor import Descriptor
-from braffast.features.texture import traits
+from braffast.features.texture import BROWNEST_HE, LEAST_EOSIN, traits
 from braffast.features.windows import COARSE_SHAPES, FINE_SHAPES, WindowValues
 from braffast.inference.estimates import group_means
 from braffast.kernels import assign
@@ -27,10 +27,6 @@ _LIMIT_FOLDS, _LIMIT_WINDOWS = 3, 4000
 # A window is unfamiliar past this many times the usual distance of a new patient's, or past the
 # distance that this share of them keep within.
 _FARTHEST, _WITHIN = 1.6, 0.95
-# H&E of every lab that we have is less brown than this, and DAB is browner.
-_BROWNEST_HE = -0.05
-# The palest of them has six times this share of eosin.
-_LEAST_EOSIN = 0.005
 # Muscle is sparser than nearly all of a tumour: than this share of its windows, and a margin.
 _SPARSE_WITHIN, _SPARSE_MARGIN = 0.97, 0.1
 # On a scale where the right resolution is 0, and one that is wrong by a factor of 2 is 1.
@@ -227,10 +223,10 @@ def _texture_limits(
     along = np.einsum("ij,jk->ik", vectors, axes)
     return TextureLimits(
         brownness=float(
-            max(_BROWNEST_HE, _quantile(found.brownness, weights, 0.9) + _COLOUR_MARGIN)
+            max(BROWNEST_HE, _quantile(found.brownness, weights, 0.9) + _COLOUR_MARGIN)
         ),
         least_eosin=float(
-            min(_LEAST_EOSIN, _quantile(found.eosin, weights, 0.1) - _COLOUR_MARGIN / 5)
+            min(LEAST_EOSIN, _quantile(found.eosin, weights, 0.1) - _COLOUR_MARGIN / 5)
         ),
         sparseness=float(_quantile(found.sparseness, weights, _SPARSE_WITHIN) + _SPARSE_MARGIN),
         resolution_axes=axes,

@@ -1,0 +1,1 @@
+"""The tissue classes that braffast ships, and which of them a model scores."""

@@ -1,0 +1,1 @@
+"""Training the tissue classifier on the shipped network. See docs/tissue.md."""
