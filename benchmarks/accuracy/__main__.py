@@ -5,7 +5,7 @@ from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
-from benchmarks.accuracy import auc, lab, robustness, sections, speed
+from benchmarks.accuracy import auc, lab, robustness, sections, speed, tissue
 from benchmarks.accuracy.cohorts import DATA
 
 STEPS = {
@@ -21,6 +21,7 @@ STEPS = {
     "resolution": sections.wrong_resolution,
     "dilution": sections.dilution,
     "whole": sections.whole,
+    "tissue": tissue.tissue,
     "finder": lab.finder,
     "finder-tcga": lab.finder_tcga,
     "adapt": lab.adapting,

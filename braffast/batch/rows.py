@@ -21,13 +21,15 @@ _DECIMALS = 4
 def inspection_columns() -> list[str]:
     areas = [f"{kind.text}_mm2" for kind in TISSUE_CLASSES]
     shares = [f"{cause.text}_share" for cause in ARTEFACTS]
-    return ["slide", "tissue_mm2", "tumour_share", *areas, "lost_share", *shares, "reason"]
+    tissue = ["tissue_mm2", "tumour_share", *areas, "unsure_mm2"]
+    return ["slide", *tissue, "lost_share", *shares, "reason"]
 
 
 def inspection_row(name: str, seen: Inspection) -> Row:
     numbers = {
         "tissue_mm2": sum(seen.areas.values()),
         "tumour_share": seen.tumour_share,
+        "unsure_mm2": seen.unsure_area,
         "lost_share": sum(seen.lost.values()),
     }
     numbers |= {f"{kind}_mm2": area for kind, area in seen.areas.items()}

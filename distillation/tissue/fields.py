@@ -28,13 +28,13 @@ _MORE_SECTIONS = (
     Section("cholesterolpolyp", "53f39298a", 0.5),
     Section("sarcina-ventriculi", "b0df2717a", 0.263),
 )
-# Tumour means carcinoma, so an adenoma is mucosa. High-grade neoplasia lies between them.
+# One window cannot tell high-grade neoplasia from carcinoma. Milder adenomas are mucosa.
 _EBHI_CLASSES = {
     "Normal": ("mucosa",),
     "Polyp": ("mucosa",),
     "Serrated adenoma": ("mucosa",),
     "Low-grade IN": ("mucosa",),
-    "High-grade IN": ("tumour", "mucosa"),
+    "High-grade IN": ("tumour",),
     "Adenocarcinoma": ("tumour",),
 }
 _KATHER_CLASSES = {

@@ -29,6 +29,8 @@ _UNITS = 64
 _STEPS = 3000
 _BATCH = 512
 _TEXTURE_EMPHASIS = 0.5
+# The network has seen most of these fields, and gives new ones smaller values.
+_MOST_SHRINKING = 0.4
 
 
 def fit_classifier(
@@ -102,7 +104,8 @@ def _train(
     optimiser = torch.optim.Adam(model.parameters(), weight_decay=decay)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.006, total_steps=len(batches))
     for rows in batches:
-        logs = model(inputs[rows]).log_softmax(dim=1)
+        shrunk = inputs[rows] * (1 - _MOST_SHRINKING * torch.rand(len(rows), 1))
+        logs = model(shrunk).log_softmax(dim=1)
         loss = -logs.masked_fill(~allowed[rows], -torch.inf).logsumexp(dim=1).mean()
         optimiser.zero_grad()
         loss.backward()

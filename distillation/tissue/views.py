@@ -15,8 +15,15 @@ from distillation.tissue.fields import Field
 # How many changed views a field gets. The atlas has ample benign tissue.
 _VIEWS = 3
 _MORE_VIEWS = {"tumour": 10, "mucin": 16, "debris": 16, "lymphoid": 6}
-# Beyond what `changed` does, since half of the resolutions are guesses.
-_MOST_RESCALING = 0.2
+_ATLAS_TUMOUR_VIEWS = 60
+# The least and greatest magnification of each source. Nearly all tumour is from small fields whose
+# structures look larger than the atlas's, and the classifier would learn that in place of tumour.
+_MAGNIFICATIONS = {
+    "tcga": (0.45, 1.1),
+    "ebhi": (0.45, 1.1),
+    "kather": (0.5, 1.2),
+    "atlas": (0.65, 1.4),
+}
 # This share of the views has only a part of a window, as at the edge of a section.
 _PARTIAL = 0.25
 # Real windows are seldom pure. So synthetic ones have one class, with strands of another through
@@ -24,15 +31,18 @@ _PARTIAL = 0.25
 _BLENDS = (
     ("mucin", "stroma", 1500),
     ("mucin", "tumour", 1000),
-    ("tumour", "stroma", 2000),
+    ("tumour", "stroma", 4000),
     ("tumour", "mucin", 700),
     ("tumour", "debris", 500),
-    ("tumour", "lymphoid", 500),
+    ("tumour", "lymphoid", 1000),
     ("mucosa", "stroma", 1500),
     ("mucosa", "lymphoid", 700),
     ("stroma", "debris", 500),
     ("fat", "stroma", 500),
 )
+# The share of a window that the strands may cover. Invasive tumour can be mostly stroma.
+_MOST_STRANDS = 0.4
+_MOST_IN_TUMOUR = 0.6
 _AT_ONCE = 64
 
 
@@ -62,22 +72,31 @@ def _each_view(
 ) -> Iterator[tuple[np.ndarray, int, int, bool]]:
     for index, field in enumerate(fields):
         yield clean(field.pixels), index, index, True
-        count = _MORE_VIEWS.get(field.classes[0], _VIEWS) if len(field.classes) == 1 else _VIEWS
-        for _ in range(count):
-            yield _view(_thinned(field, random), random), index, index, False
+        for _ in range(_view_count(field)):
+            yield _view(_thinned(field, random), field.source, random), index, index, False
     for main, other, count in _BLENDS:
         pairs = [random.choice(_only(fields, kind), count) for kind in (main, other)]
         for first, second in zip(*pairs, strict=True):
-            blend = _blended(_thinned(fields[first], random), fields[second].pixels, random)
-            yield _view(blend, random), first, second, False
+            share = random.uniform(0.1, _MOST_IN_TUMOUR if main == "tumour" else _MOST_STRANDS)
+            blend = _blended(_thinned(fields[first], random), fields[second].pixels, share, random)
+            yield _view(blend, fields[first].source, random), first, second, False
+
+
+def _view_count(field: Field) -> int:
+    if field.source == "atlas" and field.classes == ("tumour",):
+        return _ATLAS_TUMOUR_VIEWS
+    if field.source == "ebhi":
+        return _MORE_VIEWS["tumour"]  # its mucosa is the nearest thing to its tumour
+    return _MORE_VIEWS.get(field.classes[0], _VIEWS) if len(field.classes) == 1 else _VIEWS
 
 
 def _only(fields: Sequence[Field], kind: str) -> list[int]:
     return [index for index, field in enumerate(fields) if field.classes == (kind,)]
 
 
-def _view(pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    margin = round(SIDE / 2 * random.uniform(-_MOST_RESCALING, _MOST_RESCALING))
+def _view(pixels: np.ndarray, source: str, random: np.random.Generator) -> np.ndarray:
+    magnification = np.exp(random.uniform(*np.log(_MAGNIFICATIONS[source])))
+    margin = round(SIDE / 2 * (1 - 1 / magnification))
     if margin > 0:
         pixels = pixels[margin:-margin, margin:-margin]
     else:
@@ -97,12 +116,14 @@ def _thinned(field: Field, random: np.random.Generator) -> np.ndarray:
     return (smoothed * 255).astype(np.uint8)
 
 
-def _blended(main: np.ndarray, other: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Cover 10 to 40% of a field with winding strands of another."""
+def _blended(
+    main: np.ndarray, other: np.ndarray, share: float, random: np.random.Generator
+) -> np.ndarray:
+    """Cover a share of a field with winding strands of another."""
     knots = random.integers(2, 5)
     heights = random.normal(size=(knots, knots))
     waves = cv2.resize(heights, (SIDE, SIDE), interpolation=cv2.INTER_CUBIC)
     distance = np.abs(waves - np.quantile(waves, random.uniform(0.1, 0.9)))
-    strands = distance < np.quantile(distance, random.uniform(0.1, 0.4))
+    strands = distance < np.quantile(distance, share)
     cover = cv2.GaussianBlur(strands.astype(np.float32), (0, 0), 1.5)[..., None]
     return (main * (1 - cover) + other * cover).astype(np.uint8)

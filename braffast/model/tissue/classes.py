@@ -18,7 +18,8 @@ _VOTE = 3.0
 # at 98% are enough, and so are nine at 83%.
 _FOCUS = 14.0
 _SUREST = 0.99
-# A small field has no room for a focus. There it is enough that this share of it is tumour.
+# A small field has no room for a focus. There it is enough that this share of it is tumour, with
+# any mucin that is joined to it.
 _AMPLE_SHARE = 0.3
 # Nor has a sample. But a share this large of a whole section is seldom an error.
 _AMPLE_SAMPLED_SHARE = 0.1
@@ -31,6 +32,7 @@ class TissueMap(NamedTuple):
 
     classes: np.ndarray  # a `Cause` for each window, and OUTSIDE where it has no values
     in_tumour: np.ndarray  # the tumour, the mucin that is joined to it, and what they enclose
+    unsure: np.ndarray  # most like tumour, but too few or too faint to count as it
     tumour_probability: np.ndarray  # of each window alone
     patches: np.ndarray  # how many are usable
 
@@ -88,15 +90,21 @@ def map_tissue(
     tumour_probability = probabilities[..., 0].astype(np.float32)
     is_tumour = np.zeros_like(is_tissue)
     is_tumour[is_tissue] = support.argmax(axis=1) == 0
-    ample = _AMPLE_SAMPLED_SHARE if sampled else _AMPLE_SHARE
-    if is_tumour.any() and patches[is_tumour].sum() < ample * patches.sum():
-        is_tumour = _joined(is_tumour, _foci(tumour_probability, fullness))
-
     classes = np.full(patches.shape, Cause.OUTSIDE, np.int8)
     classes[is_tissue] = TISSUE_CLASSES[1] + support[:, 1:].argmax(axis=1)
-    classes[is_tumour] = Cause.TUMOUR
+
     lesion = _joined(is_tumour | (classes == Cause.MUCIN), is_tumour)
-    return TissueMap(classes, _closed(lesion) & is_tissue, tumour_probability, patches)
+    ample = _AMPLE_SAMPLED_SHARE if sampled else _AMPLE_SHARE
+    if lesion.any() and patches[lesion].sum() < ample * patches.sum():
+        lesion = _joined(lesion, _foci(tumour_probability, fullness))
+    classes[is_tumour & lesion] = Cause.TUMOUR
+    return TissueMap(
+        classes=classes,
+        in_tumour=_closed(lesion) & is_tissue,
+        unsure=is_tumour & ~lesion,
+        tumour_probability=tumour_probability,
+        patches=patches,
+    )
 
 
 def _support(probabilities: np.ndarray, patches: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ from braffast.model.evidence import count_causes, place_causes, too_little
 from braffast.model.prediction import union_of_boxes
 from braffast.model.recipe import load_recipe
 from braffast.model.tissue.classes import ClassTally
-from braffast.model.tissue.classifier import shipped_classifier
+from braffast.model.tissue.classifier import classifier_for
 from braffast.model.windows.scorer import WindowMean
 from braffast.regions.causes import ARTEFACTS, TISSUE_CLASSES, Cause, cause_texts
 from braffast.regions.choice import RegionRule, SlideSource, TrainedRegion
@@ -50,6 +50,11 @@ class Inspection:
         Of each window alone, before its neighbours have a say. NaN for an artefact.
     in_tumour : bool array of shape (windows,)
         The windows of `tumour`.
+    unsure : bool array of shape (windows,)
+        Windows that are most like tumour, but too scattered or too faint to count. They have
+        their next likeliest class, and are worth a look.
+    unsure_area : float
+        Their mm².
     areas : dict
         The mm² of each of the seven classes.
     tumour_share : float
@@ -69,11 +74,13 @@ class Inspection:
 
     areas: dict[str, float]
     lost: dict[str, float]
+    unsure_area: float
     reason: str
     boxes: np.ndarray = field(repr=False)
     causes: np.ndarray = field(repr=False)
     tumour_probabilities: np.ndarray = field(repr=False)
     in_tumour: np.ndarray = field(repr=False)
+    unsure: np.ndarray = field(repr=False)
     patch_causes: np.ndarray = field(repr=False)
     patch_size: tuple[float, float] = field(repr=False)
     seconds: dict[str, float] = field(default_factory=dict, repr=False)
@@ -167,10 +174,13 @@ def inspect_stored(slide: Described) -> Inspection:
 
 class _InspectionTally:
     def __init__(self, layout: Layout) -> None:
-        descriptor = load_recipe("default").extraction.descriptor
+        recipe = load_recipe("default")
+        descriptor = recipe.extraction.descriptor
+        classifier = classifier_for(recipe)
+        assert classifier
         self._layout = layout
         self._side = descriptor.side
-        self._classes = ClassTally(shipped_classifier(), descriptor, layout)
+        self._classes = ClassTally(classifier, descriptor, layout)
         self._mean = WindowMean(descriptor.width)
 
     def add(self, positions: np.ndarray, values: np.ndarray, patches: np.ndarray) -> None:
@@ -193,11 +203,13 @@ class _InspectionTally:
         return Inspection(
             areas={kind.text: counts[kind] * patch_area for kind in TISSUE_CLASSES},
             lost={cause.text: count / total for cause, count in hidden.items()},
+            unsure_area=int(tissue.patches[tissue.unsure].sum()) * patch_area,
             reason=self._reason(classified, hidden),
             boxes=layout.boxes(np.argwhere(shown), self._side),
             causes=window_causes[shown],
             tumour_probabilities=probabilities[shown],
             in_tumour=tissue.in_tumour[shown],
+            unsure=tissue.unsure[shown],
             patch_causes=patch_causes,
             patch_size=patch_size,
         )

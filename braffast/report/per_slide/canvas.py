@@ -72,6 +72,12 @@ class Canvas:
         for row, band in bands:
             self.image.paste(Image.fromarray(band), (left, top + row))
 
+    def place(self, box: np.ndarray, slide: Slide) -> list[float]:
+        """Turn a window's box on the slide into its left, top, right and bottom here."""
+        rows, columns = self.pixels.shape[:2]
+        scale = columns / slide.width, rows / slide.height
+        return (box.reshape(2, 2)[:, ::-1] * scale + self.corner).ravel().tolist()
+
     def write(
         self,
         x: float,

@@ -45,11 +45,8 @@ def evidence_map(
     keys = hatched_keys(prediction.lost)
     canvas = Canvas(pixels, heading, 3 * LINE + keys_height(keys))
     canvas.paste_bands(painted_bands(canvas.pixels, prediction, slide))
-    rows, columns = canvas.pixels.shape[:2]
-    scale = columns / slide.width, rows / slide.height
     for number, window in enumerate(numbered, 1):
-        box = prediction.evidence.boxes[window].reshape(2, 2)[:, ::-1]
-        _frame(canvas.image, box * scale + canvas.corner, number)
+        _frame(canvas.image, canvas.place(prediction.evidence.boxes[window], slide), number)
 
     top = canvas.legend_top
     _colour_bar(canvas, top, prediction)
@@ -65,8 +62,8 @@ def _heading(prediction: Prediction, caption: str) -> list[str]:
     return [words.headline(prediction), " ".join(facts), why, caption]
 
 
-def _frame(image: Image.Image, box: np.ndarray, number: int) -> None:
-    (left, top), (right, bottom) = box.tolist()
+def _frame(image: Image.Image, box: list[float], number: int) -> None:
+    left, top, right, bottom = box
     draw = ImageDraw.Draw(image)
     draw.rectangle((left - 1, top - 1, right, bottom), outline=INK, width=2)
     inside = right - left > 2 * TEXT

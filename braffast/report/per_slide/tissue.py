@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from braffast.model.tissue.inspection import CAUTION, Inspection
 from braffast.phrases import percent
@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 _EXAMPLES = 4
 _EXAMPLE_PIXELS = 128
+_KEY_TITLE = (
+    "Tissue classes. An unsure window looks like tumour, but is too alone or faint to count:"
+)
 
 
 def tissue_map(
@@ -38,12 +41,17 @@ def tissue_map(
         (plain_swatch(CLASS_COLOURS[kind]), f"{kind.text} {_area(seen.areas[kind.text])}")
         for kind in _classes_present(seen)
     ]
+    if seen.unsure_area:
+        classes.append((_framed_swatch(), f"unsure {_area(seen.unsure_area)}"))
     losses = hatched_keys(seen.lost)
     canvas = Canvas(pixels, heading, LINE + keys_height(classes) + keys_height(losses))
     canvas.paste_bands(tissue_bands(canvas.pixels, seen, slide))
+    draw = ImageDraw.Draw(canvas.image)
+    for box in seen.boxes[seen.unsure]:
+        draw.rectangle(canvas.place(box, slide), outline=CLASS_COLOURS[Cause.TUMOUR], width=2)
     canvas.draw_scale_bar(canvas.legend_top, slide)
     top = canvas.legend_top + LINE
-    canvas.list_keys(top, "Tissue classes:", classes)
+    canvas.list_keys(top, _KEY_TITLE if seen.unsure_area else "Tissue classes:", classes)
     canvas.list_keys(top + keys_height(classes), "Lost, as a share of the tissue:", losses)
     return canvas.image
 
@@ -69,7 +77,15 @@ def tissue_page(
         tag("h3", "Tissue classes"),
         tag("img.map", src=jpeg_uri(tissue_map(small, seen, slide)), alt="Map of tissue classes"),
     )
-    examples = tag("div", *(_examples(seen, kind, slide) for kind in _classes_present(seen)))
+    galleries = []
+    for kind in _classes_present(seen):
+        share = percent(seen.areas[kind.text] / sum(seen.areas.values()))
+        title = f"{CAUSE_NAMES[kind.text]}, {share}"
+        galleries.append(_examples(title, kind, seen.boxes[seen.causes == kind], slide))
+    if seen.unsure_area:
+        title = f"Unsure, {_area(seen.unsure_area)}"
+        galleries.append(_examples(title, Cause.TUMOUR, seen.boxes[seen.unsure], slide))
+    examples = tag("div", *galleries)
     about = [("Region", region_text(job.source, "All tissue"))]
     about += [(CAUSE_NAMES[cause], percent(share)) for cause, share in seen.lost.items()]
     footer = tag(
@@ -86,17 +102,20 @@ def tissue_page(
     return document(job.row.slide.name, body, mark)
 
 
-def _examples(seen: Inspection, kind: Cause, slide: Slide) -> Markup:
+def _examples(title: str, kind: Cause, boxes: np.ndarray, slide: Slide) -> Markup:
     """Show windows from all over a class, and not its surest, so that a reader can check it."""
-    windows = np.flatnonzero(seen.causes == kind)
-    count = min(_EXAMPLES, len(windows))
-    chosen = windows[((np.arange(count) + 0.5) * len(windows) / count).astype(int)]
-    cut = cut_windows(slide, seen.boxes[chosen], _EXAMPLE_PIXELS)
-    images = [tag("img", src=jpeg_uri(pixels), alt=f"A window of {kind.text}") for pixels in cut]
-    share = percent(seen.areas[kind.text] / sum(seen.areas.values()))
+    count = min(_EXAMPLES, len(boxes))
+    chosen = boxes[((np.arange(count) + 0.5) * len(boxes) / count).astype(int)]
+    cut = cut_windows(slide, chosen, _EXAMPLE_PIXELS)
+    images = [tag("img", src=jpeg_uri(pixels), alt=title) for pixels in cut]
     underline = "border-bottom: 3px solid rgb({}, {}, {})".format(*CLASS_COLOURS[kind])
-    title = tag("h3", f"{CAUSE_NAMES[kind.text]}, {share}", style=underline)
-    return tag("div", title, tag("div.gallery.examples", *images))
+    return tag("div", tag("h3", title, style=underline), tag("div.gallery.examples", *images))
+
+
+def _framed_swatch() -> Pixels:
+    swatch = plain_swatch(CLASS_COLOURS[Cause.TUMOUR])
+    swatch[2:-2, 2:-2] = 255
+    return swatch
 
 
 def _classes_present(seen: Inspection) -> list[Cause]:
@@ -107,7 +126,7 @@ def _headline(seen: Inspection) -> str:
     if seen.reason:
         return "No reliable answer"
     if not seen.tumour_share:
-        return "No tumour was found"
+        return "No clear tumour was found" if seen.unsure_area else "No tumour was found"
     return f"Tumour: {percent(seen.tumour_share)} of the tissue"
 
 

@@ -1,0 +1,209 @@
+"""A model scores only the tissue that it learnt from. The sections are synthetic."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import shapely
+from PIL import Image
+
+import braffast as bf
+from braffast.demo.writer import write_tiff
+from braffast.model.target import Target
+from braffast.model.tissue.rule import CLASS_NAMES
+from braffast.training.windows.tissue import Contents, fit_rule
+from tests.command.tools import braffast, rows_in
+from tests.tissue.scenes import MPP, WINDOW, grid, section, synthetic_classifier, write_cohort
+
+pytestmark = pytest.mark.usefixtures("synthetic_classes")
+# Label 1 is mucinous. Both enclose some stroma.
+TUMOURS = ["TTT TsT TTT", "TuT usu TuT"]
+LABELS = np.arange(12) % 2
+BENIGN = "mmmm ssss ssss"
+DILUTED = "mmmmmmm TuTssss usussss TuTssss"
+
+
+@pytest.fixture(scope="module")
+def cohort(tmp_path_factory):
+    return write_cohort(tmp_path_factory.mktemp("first"), TUMOURS * 6, LABELS)
+
+
+@pytest.fixture(scope="module")
+def model(cohort):
+    return bf.train(cohort)
+
+
+def test_training_records_each_class_share(model):
+    expected = dict.fromkeys(CLASS_NAMES, 0) | {"tumour": 6 / 9, "mucin": 2 / 9, "stroma": 1 / 9}
+    assert model.tissue.shares == pytest.approx(list(expected.values()), abs=0.02)
+    assert model.tissue.inside == ("tumour", "stroma", "mucin")
+    assert model.tissue.outside == ("tumour", "mucin")
+
+
+def test_other_tissue_gets_no_weight_and_the_tumours_own_stroma_does(model):
+    image = section(DILUTED)
+    found = model.predict(image, mpp=MPP)
+    alone = model.predict(image[WINDOW:, : 3 * WINDOW], mpp=MPP)
+    expected = np.where(grid(DILUTED) == "m", "mucosa", "stroma").astype(object)
+    expected[1:, :3] = ""
+    assert found.evidence.left_out.tolist() == expected.ravel().tolist()
+    assert np.array_equal(found.evidence.weights == 0, found.evidence.left_out != "")
+    assert found.label == alone.label == "1"
+    assert found.score == pytest.approx(alone.score, abs=0.02)
+    assert found.lost == pytest.approx({"mucosa": 7 / 28, "stroma": 12 / 28}, abs=0.01)
+    assert found.tissue["stroma"].share == pytest.approx(13 / 28, abs=0.01)
+    mucosa = found.evidence.scores[found.evidence.left_out == "mucosa"]
+    assert found.tissue["mucosa"].scores == pytest.approx([mucosa.mean()], abs=0.02)
+
+
+@pytest.mark.parametrize("outline", [None, shapely.box(384, 128, 896, 512)])
+def test_a_region_with_no_tumour_gets_no_label_even_if_it_was_outlined(model, outline):
+    found = model.predict(section(DILUTED if outline else BENIGN), outline, MPP)
+    assert found.label == "" and np.isnan(found.score)
+    assert found.reason.startswith("no tumour was found") and "--any-tissue" in found.reason
+
+
+def test_an_outline_vouches_for_its_stroma(model):
+    found = model.predict(section(DILUTED), shapely.box(0, 0, 512, 512), MPP)
+    assert set(found.evidence.left_out) == {"", "mucosa"}
+
+
+def test_any_tissue_scores_as_a_model_without_classes_does(model):
+    image = section("sss sss")
+    found = model.predict(image, mpp=MPP, any_tissue=True)
+    assert found.score == replace(model, tissue=None).predict(image, mpp=MPP).score
+    assert np.isfinite(found.score)
+
+
+def test_slides_with_no_tumour_do_not_count_against_their_patient(model):
+    calls = [model.predict(section(text), mpp=MPP) for text in (DILUTED, *[BENIGN] * 5)]
+    assert model.heads[0].for_patient(calls).label == "1"
+
+
+def test_every_route_gives_the_same_prediction(model, tmp_path):
+    image = section(DILUTED)
+    found = model.predict(image, mpp=MPP)
+    pushed = bf.Run([image.shape[:2]], MPP, overview=image, model=model)
+    pushed.push(image[300:], 300, 0)
+    pushed.push(image[:300], 0, 0)
+    model.save(tmp_path / "m")
+    assert pushed.finish() == found
+    assert model.predict_stored(bf.describe_slide(image, mpp=MPP)) == found
+    assert bf.load_model(tmp_path / "m").predict(image, mpp=MPP) == found
+
+
+def test_the_command_names_the_rule_and_scores_again_without_it(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model.save("m")
+    write_tiff("s.tif", section(BENIGN), MPP)
+    assert "on, so a slide with no tumour gets no label" in braffast("info", "m").out
+    braffast("predict", "m", "s.tif", "-o", "p.csv", "--maps", "out", "--pages", "out")
+    assert rows_in("p.csv")[0]["score"] == ""
+    assert "Stroma and muscle" in (tmp_path / "out/s.tif.html").read_text("utf-8")
+    assert Image.open("out/s.tif.map.png").height > 480
+    braffast("predict", "m", "s.tif", "-o", "p.csv", "--any-tissue")
+    (row,) = rows_in("p.csv")
+    assert row["score"]
+
+
+def test_it_stays_off_for_benign_against_malignant(tmp_path):
+    model = bf.train(write_cohort(tmp_path, ["mm mm", "TT TT"] * 6, LABELS))
+    assert not model.tissue.needs_tumour
+    assert model.predict(section("mm mm"), mpp=MPP).label == "0"
+    model.save(tmp_path / "m")
+    assert "off, so it scores any tissue" in braffast("info", tmp_path / "m").out
+
+
+@pytest.mark.parametrize("settings", [{"descriptor": "texture"}, {"window": 2}, {"mpp": 3.0}])
+def test_other_values_than_the_classifiers_have_no_classes(cohort, settings):
+    assert bf.train(cohort, bf.load_recipe("default").changed(**settings)).tissue is None
+
+
+def test_adapting_adds_the_new_labs_tissue_or_turns_the_rule_off(model, tmp_path):
+    wider = write_cohort(tmp_path / "wider", ["mmm " + each for each in TUMOURS] * 4, LABELS[:8])
+    assert bf.adapt(model, wider).tissue.outside == ("tumour", "mucosa", "mucin")
+    missed = write_cohort(tmp_path / "missed", ["mm ms", "mu um"] * 4, LABELS[:8])
+    adapted = bf.adapt(model, missed)
+    assert not adapted.tissue.needs_tumour
+    assert any("any tissue" in note for note in adapted.origin.adaptations[-1]["notes"])
+
+
+def test_the_report_gives_each_class_share_and_score_by_label(cohort, tmp_path):
+    result = bf.evaluate(cohort, folds=3, output=tmp_path)
+    table = result.metrics["targets"][0]["tissue_classes"]
+    assert table["0"]["mucin"] == {"share": 0, "score": None, "patients": 0}
+    assert table["1"]["mucin"]["share"] == pytest.approx(4 / 9, abs=0.02)
+    assert table["0"]["tumour"]["share"] == pytest.approx(8 / 9, abs=0.02)
+    mucin = [each.tissue["mucin"].scores[0] for each in result.predictions[1::2]]
+    assert table["1"]["mucin"]["score"] == pytest.approx(np.mean(mucin), abs=0.01)
+    assert "What the model looks at" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_outlines_beside_mucosa_alone_do_not_teach_that_stroma_is_tumour(tmp_path):
+    outline = tmp_path / "outline.geojson"
+    outline.write_text(shapely.to_geojson(shapely.box(0, 256, 384, 640)))
+    texts = ["mmm mmm " + each for each in TUMOURS] * 4
+    model = bf.train(write_cohort(tmp_path / "c", texts, LABELS[:8], [outline] * 8))
+    image, tumour = section(DILUTED), shapely.box(0, 128, 384, 512)
+    assert model.find_tumour(image, MPP).equals(tumour)
+    assert model.predict(section(BENIGN), mpp=MPP).label == ""
+    assert model.for_any_tissue().find_tumour(image, MPP).area > 2 * tumour.area
+
+
+def test_a_finder_of_what_the_classifier_does_not_know_is_left_alone(tmp_path):
+    outline = tmp_path / "outline.geojson"
+    outline.write_text(shapely.to_geojson(shapely.box(0, 256, 384, 512)))
+    texts = ["sss sss mmm mmm", "sss sss mum umu"] * 4
+    model = bf.train(write_cohort(tmp_path / "c", texts, LABELS[:8], [outline] * 8))
+    assert model.finder.prior is None and model.finder.dice > 0.9
+
+
+def rule_of(slides, labels, patients=None, sureness=0.9):
+    """Each slide is a dict of shares. A name in capitals lies outside the tumour."""
+    contents = [
+        Contents(
+            np.array([slide.get(name, 0) for name in CLASS_NAMES]),
+            np.array([slide.get(name.upper(), 0) for name in CLASS_NAMES]),
+            "tumour" in slide,
+            sureness,
+        )
+        for slide in slides
+    ]
+    patients = np.arange(len(slides)) if patients is None else np.array(patients)
+    target = Target("kind", "binary", ("a", "b"))
+    return fit_rule(synthetic_classifier(), contents, [target], [np.array(labels)], patients)
+
+
+TUMOUR, MUCOSA = {"tumour": 1}, {"MUCOSA": 1}
+
+
+def test_rare_mucin_and_stroma_stay_but_rare_fat_does_not():
+    odd = {"tumour": 0.7, "mucin": 0.1, "stroma": 0.1, "fat": 0.1}
+    rule = rule_of([odd] + [TUMOUR] * 99, np.arange(100) % 2)
+    assert (rule.inside, rule.outside) == (("tumour", "stroma", "mucin"), ("tumour", "mucin"))
+
+
+def test_a_class_of_one_rare_label_stays():
+    rule = rule_of([{"tumour": 0.8, "lymphoid": 0.2}] * 5 + [TUMOUR] * 95, [1] * 5 + [0] * 95)
+    assert rule.inside == ("tumour", "lymphoid")
+
+
+def test_whole_sections_teach_the_tissue_around_their_tumours():
+    rule = rule_of([{"tumour": 0.5, "STROMA": 0.3, "FAT": 0.2}] * 6, [0, 1] * 3)
+    assert rule.inside == rule.outside == ("tumour", "stroma", "fat")
+
+
+def test_a_few_benign_patients_with_their_own_label_turn_it_off():
+    slides = [TUMOUR] * 95 + [MUCOSA] * 5
+    assert rule_of(slides, np.arange(100) % 2).needs_tumour
+    assert "0% of the patients with kind = a" in rule_of(slides, [1] * 95 + [0] * 5).why_off
+
+
+def test_patients_with_both_kinds_of_slide_count_by_their_labels():
+    slides, patients = [TUMOUR, MUCOSA] * 10, np.arange(20) // 2
+    assert rule_of(slides, patients % 2, patients).needs_tumour
+    assert not rule_of(slides, [1, 0] * 10, patients).needs_tumour
+
+
+def test_unsure_tumours_turn_it_off():
+    assert "do not look colorectal" in rule_of([TUMOUR] * 6, [0, 1] * 3, sureness=0.6).why_off
