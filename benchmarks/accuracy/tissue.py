@@ -28,10 +28,8 @@ def tissue(work: Path) -> None:
 def _glas(cohort: Fields) -> None:
     seen = [inspect_stored(slide) for slide in cohort.slides]
     shares = np.nan_to_num([each.tumour_share for each in seen])
-    probabilities = [np.nanmean(each.tumour_probabilities) for each in seen]
-    print("GlaS, malignant against benign")
-    for title, scores in (("tumour's share", shares), ("mean probability", probabilities)):
-        show(title, [[stats.auc_estimate(cohort.labels, scores, cohort.patients)]], folded=False)
+    print("GlaS, malignant against benign, by the tumour's share of each field")
+    show("AUC", [[stats.auc_estimate(cohort.labels, shares, cohort.patients)]], folded=False)
     _show_share("sensitivity", shares[cohort.labels == 1] > 0)
     _show_share("specificity", shares[cohort.labels == 0] == 0)
 

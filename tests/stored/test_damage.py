@@ -64,7 +64,10 @@ class Subject:
 
 
 @pytest.fixture(
-    params=product([MODEL, ENTRY], ["v1", "v2", "v3"], ["default", "paper"]),
+    params=[
+        *product([MODEL, ENTRY], ["v1", "v2", "v3"], ["default", "paper"]),
+        (MODEL, "v3", "tissue"),
+    ],
     ids=lambda each: f"{each[0].noun} {each[1]} {each[2]}",
 )
 def subject(request, work):

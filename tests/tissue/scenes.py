@@ -4,6 +4,7 @@ from functools import cache
 from unittest import mock
 
 import numpy as np
+import shapely
 from PIL import Image
 from sklearn.linear_model import LogisticRegression
 
@@ -16,6 +17,9 @@ MPP, WINDOW = 2.0, 128
 # A letter for each window of a section. "." is glass.
 TEXTURES = {"T": "solid", "m": "glands", "s": "stroma", "u": "mucin"}
 CLASSES = {"T": "tumour", "m": "mucosa", "s": "stroma", "u": "mucin"}
+# Tumours of label 0, and mucinous ones of label 1. Both enclose some stroma.
+TUMOURS = ["TTT TsT TTT", "TuT usu TuT"]
+DILUTED = "mmmmmmm TuTssss usussss TuTssss"
 
 
 def grid(text):
@@ -43,6 +47,14 @@ def write_cohort(folder, texts, labels, outlines=None):
         Image.fromarray(section(text, seed)).save(path, compress_level=0)
     patients = [f"{folder.name}-{index}" for index in range(len(texts))]
     return bf.Cohort(paths, labels, patients, outlines=outlines, mpp=MPP)
+
+
+def outlined_cohort(folder):
+    """Tumours whose outlines leave only mucosa outside."""
+    outline = folder / "outline.geojson"
+    outline.write_text(shapely.to_geojson(shapely.box(0, 2 * WINDOW, 3 * WINDOW, 5 * WINDOW)))
+    texts = ["mmm mmm " + each for each in TUMOURS] * 4
+    return write_cohort(folder / "slides", texts, [0, 1] * 4, [outline] * 8)
 
 
 @cache

@@ -10,10 +10,11 @@ from braffast.model.tissue.classifier import shipped_classifier
 from braffast.regions.causes import Cause
 from tests.tissue.scenes import grid
 
-# "t" is an unsure tumour, which is otherwise stroma.
+# "t" is an unsure tumour, which is otherwise stroma. "a" is an adenoma: unsure mucosa.
 PROBABILITIES = {
     "T": [0.99, 0, 0.01, 0, 0, 0, 0],
     "t": [0.6, 0, 0.4, 0, 0, 0, 0],
+    "a": [0.4, 0.6, 0, 0, 0, 0, 0],
     "m": [0, 1, 0, 0, 0, 0, 0],
     "s": [0, 0, 1, 0, 0, 0, 0],
     "u": [0, 0, 0, 0, 0, 1, 0],
@@ -72,6 +73,10 @@ def test_a_focus_takes_in_the_tumour_near_it_and_no_other():
     found = mapped("TTsssssssssT TTssTsssssss ssssssssssss")
     assert drawn(found) == "TTssssssssss TTssTsssssss ssssssssssss"
     assert marked(found.unsure) == "...........# ............ ............"
+
+
+def test_what_might_be_tumour_is_so_only_where_it_touches_some():
+    assert drawn(mapped("TTaaasaa TTaaasaa")) == "TTTTTsmm TTTTTsmm"
 
 
 def test_a_sample_needs_no_focus_but_a_tenth_of_tumour():

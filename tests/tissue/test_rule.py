@@ -13,14 +13,21 @@ from braffast.model.target import Target
 from braffast.model.tissue.rule import CLASS_NAMES
 from braffast.training.windows.tissue import Contents, fit_rule
 from tests.command.tools import braffast, rows_in
-from tests.tissue.scenes import MPP, WINDOW, grid, section, synthetic_classifier, write_cohort
+from tests.tissue.scenes import (
+    DILUTED,
+    MPP,
+    TUMOURS,
+    WINDOW,
+    grid,
+    outlined_cohort,
+    section,
+    synthetic_classifier,
+    write_cohort,
+)
 
 pytestmark = pytest.mark.usefixtures("synthetic_classes")
-# Label 1 is mucinous. Both enclose some stroma.
-TUMOURS = ["TTT TsT TTT", "TuT usu TuT"]
 LABELS = np.arange(12) % 2
 BENIGN = "mmmm ssss ssss"
-DILUTED = "mmmmmmm TuTssss usussss TuTssss"
 
 
 @pytest.fixture(scope="module")
@@ -96,7 +103,7 @@ def test_the_command_names_the_rule_and_scores_again_without_it(model, tmp_path,
     monkeypatch.chdir(tmp_path)
     model.save("m")
     write_tiff("s.tif", section(BENIGN), MPP)
-    assert "on, so a slide with no tumour gets no label" in braffast("info", "m").out
+    assert "rule is on: a slide with no tumour gets no label" in braffast("info", "m").out
     braffast("predict", "m", "s.tif", "-o", "p.csv", "--maps", "out", "--pages", "out")
     assert rows_in("p.csv")[0]["score"] == ""
     assert "Stroma and muscle" in (tmp_path / "out/s.tif.html").read_text("utf-8")
@@ -111,7 +118,7 @@ def test_it_stays_off_for_benign_against_malignant(tmp_path):
     assert not model.tissue.needs_tumour
     assert model.predict(section("mm mm"), mpp=MPP).label == "0"
     model.save(tmp_path / "m")
-    assert "off, so it scores any tissue" in braffast("info", tmp_path / "m").out
+    assert "any tissue. The tissue rule is off" in braffast("info", tmp_path / "m").out
 
 
 @pytest.mark.parametrize("settings", [{"descriptor": "texture"}, {"window": 2}, {"mpp": 3.0}])
@@ -140,12 +147,10 @@ def test_the_report_gives_each_class_share_and_score_by_label(cohort, tmp_path):
 
 
 def test_outlines_beside_mucosa_alone_do_not_teach_that_stroma_is_tumour(tmp_path):
-    outline = tmp_path / "outline.geojson"
-    outline.write_text(shapely.to_geojson(shapely.box(0, 256, 384, 640)))
-    texts = ["mmm mmm " + each for each in TUMOURS] * 4
-    model = bf.train(write_cohort(tmp_path / "c", texts, LABELS[:8], [outline] * 8))
+    model = bf.train(outlined_cohort(tmp_path))
     image, tumour = section(DILUTED), shapely.box(0, 128, 384, 512)
-    assert model.find_tumour(image, MPP).equals(tumour)
+    found = model.find_tumour(image, MPP)
+    assert found.within(tumour) and found.area > 0.8 * tumour.area
     assert model.predict(section(BENIGN), mpp=MPP).label == ""
     assert model.for_any_tissue().find_tumour(image, MPP).area > 2 * tumour.area
 

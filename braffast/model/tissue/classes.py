@@ -23,6 +23,8 @@ _SUREST = 0.99
 _AMPLE_SHARE = 0.3
 # Nor has a sample. But a share this large of a whole section is seldom an error.
 _AMPLE_SAMPLED_SHARE = 0.1
+# Beside tumour, more tumour is far likelier than elsewhere: by about this, in log odds.
+_BESIDE_TUMOUR = 1.5
 # Tumour takes in gaps of up to twice this many windows, which hold its own stroma.
 _GAP_REACH = 2
 
@@ -87,21 +89,24 @@ def map_tissue(
     """
     is_tissue = patches > 0
     support = _support(probabilities, patches)
-    tumour_probability = probabilities[..., 0].astype(np.float32)
-    is_tumour = np.zeros_like(is_tissue)
-    is_tumour[is_tissue] = support.argmax(axis=1) == 0
     classes = np.full(patches.shape, Cause.OUTSIDE, np.int8)
     classes[is_tissue] = TISSUE_CLASSES[1] + support[:, 1:].argmax(axis=1)
+    is_mucin = classes == Cause.MUCIN
+    lead = np.full(patches.shape, -np.inf, np.float32)  # of tumour over the best other class
+    lead[is_tissue] = support[:, 0] - support[:, 1:].max(axis=1)
+    tumour_probability = probabilities[..., 0].astype(np.float32)
 
-    lesion = _joined(is_tumour | (classes == Cause.MUCIN), is_tumour)
+    suspect = lead > 0
+    lesion = _joined(suspect | is_mucin, suspect)
     ample = _AMPLE_SAMPLED_SHARE if sampled else _AMPLE_SHARE
     if lesion.any() and patches[lesion].sum() < ample * patches.sum():
         lesion = _joined(lesion, _foci(tumour_probability, fullness))
-    classes[is_tumour & lesion] = Cause.TUMOUR
+    is_tumour = _joined(lead > -_BESIDE_TUMOUR, suspect & lesion, reach=0)
+    classes[is_tumour] = Cause.TUMOUR
     return TissueMap(
         classes=classes,
-        in_tumour=_closed(lesion) & is_tissue,
-        unsure=is_tumour & ~lesion,
+        in_tumour=_closed(_joined(is_tumour | is_mucin, is_tumour)) & is_tissue,
+        unsure=suspect & ~is_tumour,
         tumour_probability=tumour_probability,
         patches=patches,
     )
@@ -125,13 +130,13 @@ def _foci(probability: np.ndarray, fullness: np.ndarray) -> np.ndarray:
     return neighbourhood_sums(log_odds * fullness, 1) >= _FOCUS
 
 
-def _joined(windows: np.ndarray, seeds: np.ndarray) -> np.ndarray:
-    """Return those of `windows` that lead to a seed, across gaps of up to two windows."""
+def _joined(windows: np.ndarray, seeds: np.ndarray, reach: int = 1) -> np.ndarray:
+    """Return those of `windows` that lead to a seed, across gaps of up to twice `reach`."""
     if not seeds.any():
         return np.zeros_like(windows)
     if not (windows & ~seeds).any():
         return windows
-    groups = Components(dilate(windows))
+    groups = Components(dilate(windows, reach))
     reached = np.zeros_like(windows)
     groups.paint(reached, groups.count(seeds) > 0, True)
     return windows & reached

@@ -52,19 +52,19 @@ def tissue_facts(model: Model) -> Iterator[tuple[str, str]]:
     """Which tissue classes the training regions held, and whether the tissue rule holds."""
     rule = model.tissue
     if rule is None:
-        yield "Tissue rule", "off, so it scores any tissue: it has no tissue classes"
+        yield "Scores", "any tissue. The tissue rule is off: this model has no tissue classes"
         return
     ranked = sorted(zip(rule.shares, CLASS_NAMES, strict=True), reverse=True)
     held = ", ".join(f"{percent(share)} {name}" for share, name in ranked if share)
     if not rule.needs_tumour:
-        yield "Tissue rule", f"off, so it scores any tissue: {rule.why_off}"
-        yield "Learnt from", f"{held}, if it was colorectal H&E"
+        yield "Tissue", f"learnt from {held}, if that was colorectal H&E"
+        yield "Scores", f"any tissue. The tissue rule is off: {rule.why_off}"
         return
-    text = f"on, so a slide with no tumour gets no label. It scores {some(rule.outside)}"
+    scored = some(rule.outside)
     if within := [name for name in rule.inside if name not in rule.outside]:
-        text += f", and within the tumour {some(within)}"
-    yield "Tissue rule", text
-    yield "Learnt from", held
+        scored += f", and within the tumour {some(within)}"
+    yield "Tissue", f"learnt from {held}"
+    yield "Scores", f"{scored}. The tissue rule is on: a slide with no tumour gets no label"
 
 
 def adaptation_lines(record: dict[str, Any]) -> Iterator[str]:

@@ -18,7 +18,7 @@ NEGATIVE_COLOUR = (0, 114, 178)
 CLASS_COLOURS = {
     Cause.TUMOUR: (190, 20, 50),
     Cause.MUCOSA: (80, 190, 160),
-    Cause.STROMA: (240, 200, 200),
+    Cause.STROMA: (235, 180, 185),
     Cause.LYMPHOID: (90, 60, 170),
     Cause.FAT: (245, 225, 90),
     Cause.MUCIN: (90, 160, 245),
@@ -120,6 +120,8 @@ def hatch(pixels: Pixels, where: np.ndarray, cause: Cause, top: int = 0) -> None
     stripe = ((y + top) * down + x * across) % _STRIPE_PERIOD < _STRIPE_WIDTH
     cover = np.where(stripe, 0.85, 0.15)[:, None]
     faded = 90 + pixels[y, x] * (165 / 255)  # so that the evidence stands out
+    if cause in CLASS_COLOURS:  # paler still, or a class's colour could pass for evidence
+        faded = 175 + pixels[y, x].mean(axis=1, keepdims=True) * (80 / 255)
     pixels[y, x] = faded * (1 - cover) + cover * colour
 
 
