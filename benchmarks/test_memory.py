@@ -1,4 +1,4 @@
-"""The peak memory of the `predict` command."""
+"""The peak memory of the `predict` and `inspect` commands."""
 
 import pytest
 import pyvips
@@ -36,6 +36,17 @@ def test_all_slides_with_maps(row, files, tmp_path, threads, outlined):
     run = f"all {len(slides)} in one run, with maps" + " and outlines" * outlined
     found = peak(files, *slides, *options)
     row(TITLE, run=run, threads=str(threads), MB=(found, "<=", 100))
+
+
+@pytest.mark.parametrize("zoom", [1, 10**0.5])
+def test_inspect(row, files, tmp_path, zoom):
+    names = scanners.SCANNERS if zoom == 1 else ["Aperio 20x"]
+    slides = [files.slide(name, zoom=zoom) for name in names]
+    options = ["--threads", 64, "--maps", tmp_path, "--pages", tmp_path]
+    run = f"inspect, {len(slides)} of {2 * zoom**2:.0f} cm², with maps and pages"
+    row(
+        TITLE, run=run, threads="64", MB=(peak_bytes("inspect", *slides, *options) / 1e6, "<=", 100)
+    )
 
 
 def test_ten_times_the_area(row, files):

@@ -103,6 +103,7 @@ def test_options(best_time, row, files, name):
         ("ten targets", partial(files.model(targets=10).predict, path, threads=1), 1, 1.15),
         ("an outline of a tenth", partial(model.predict, path, disc, threads=1), 1, None),
         ("two cores", partial(model.predict, path, threads=2), 2, None),
+        ("inspect", partial(bf.inspect_slide, path, threads=1), 1, 1),
         ("paper", partial(files.model("paper").predict, path, threads=1), 1, None),
     ]:
         seconds = best_time(work, 3, cores)

@@ -1,7 +1,8 @@
-"""A recipe in sentences, for a paper's methods."""
+"""A model's method in sentences, for a paper's methods."""
 
 from collections.abc import Sequence
 
+from braffast.model.model import Model
 from braffast.model.recipe import Recipe
 
 _GABOR_TEXT = "the means and variances of 24 Gabor filters on haematoxylin and on eosin, {} {}"
@@ -37,6 +38,11 @@ _SCORING_TEXT = (
     "their distance from the threshold. Scores were calibrated on "
     "patients' out-of-fold scores in {r.inner_folds} inner folds."
 )
+_TISSUE_RULE_TEXT = (
+    "A classifier on the same values, trained on public colorectal and other tissue, gave each "
+    "window one of seven tissue classes. Classes that were nearly absent from the training slides "
+    "were left out, and a slide in which no tumour was found got no score."
+)
 _CODEBOOKS_TEXT = (
     "Patches were coded by k-means with {r.patch_words} codewords. Windows of {r.window} × "
     "{r.window} patches, {r.window_stride} apart, were described by their frequencies of patch "
@@ -59,7 +65,12 @@ def _descriptor_text(recipe: Recipe) -> str:
     return _DESCRIPTOR_TEXTS.get(recipe.descriptor, own)
 
 
-def method_text(recipe: Recipe) -> str:
+def method_text(model: Model) -> str:
+    text = _recipe_text(model.recipe)
+    return f"{text} {_TISSUE_RULE_TEXT}" if model.tissue and model.tissue.needs_tumour else text
+
+
+def _recipe_text(recipe: Recipe) -> str:
     if recipe.tile_values:
         return (_TILES_TEXT + _SCORING_TEXT).format(r=recipe, kind=recipe.extraction.descriptor)
     template = _WINDOWS_TEXT + _SCORING_TEXT if recipe.method == "windows" else _CODEBOOKS_TEXT

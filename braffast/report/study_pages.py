@@ -54,7 +54,7 @@ def evaluation_files(results: Results) -> Files:
         galleries=galleries,
         unreadable=pictures.unreadable,
         window_microns=round(results.model.recipe.window * PATCH * results.model.recipe.mpp),
-        method=method_text(results.model.recipe),
+        method=method_text(results.model),
     )
     return files
 

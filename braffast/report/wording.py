@@ -214,7 +214,7 @@ def _target_cautions(result: Result) -> Iterator[str]:
         yield "The predicted values are no better than giving everyone the mean."
     if result["unscored"]:
         count = counted(result["unscored"], result["unit"])
-        yield f"The median score stands in for {count} with no usable tissue."
+        yield f"The median score stands in for {count} with no usable tissue, or no tumour."
 
 
 def summary(metrics: Result) -> str:

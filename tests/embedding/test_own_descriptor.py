@@ -44,7 +44,7 @@ def test_it_is_trained_saved_and_predicts(model, tmp_path):
         found = again.predict(image, mpp=MPP)
         assert (found.positive, found.reason) == (label, "")
         assert found.score == model.predict(image, mpp=MPP).score
-    assert "'steps' (version 1)" in method_text(model.recipe)
+    assert "'steps' (version 1)" in method_text(model)
 
 
 def test_the_units_of_its_values_do_not_matter(model, cohort):
