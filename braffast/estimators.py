@@ -1,5 +1,6 @@
 """The steps of training as scikit-learn estimators. Public as ``braffast.estimators``."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -16,7 +17,7 @@ from braffast.kernels.threads import thread_count
 from braffast.model.describe import SlideDescriptors
 from braffast.model.model import require_recipe
 from braffast.model.origin import Origin
-from braffast.model.prediction import Call
+from braffast.model.prediction import NO_TUMOUR, Call
 from braffast.model.recipe import Recipe, load_recipe
 from braffast.model.target import Target
 from braffast.training.blas import one_blas_thread
@@ -120,7 +121,15 @@ class SlideClassifier(ClassifierMixin, _OnSlides):
 
     def _calls(self, X: Sequence[Described]) -> list[Call]:
         check_is_fitted(self, "model_")
-        found = map(self.model_.predict_stored, _checked(X, self.model_.recipe))
+        slides = _checked(X, self.model_.recipe)
+        found = [self.model_.predict_stored(slide).without_windows() for slide in slides]
+        # scikit-learn has no way to give no answer.
+        if count := sum(each.reason.startswith(NO_TUMOUR) for each in found):
+            message = (
+                f"No tumour was found in {count} of {len(found)} slides. They get a score of 0, "
+                "and their class means nothing."
+            )
+            warnings.warn(message, stacklevel=3)
         return [self.model_.heads[0].call(np.nan_to_num(each.scores)) for each in found]
 
 

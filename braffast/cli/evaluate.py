@@ -5,7 +5,12 @@ import sys
 from pathlib import Path
 
 from braffast.cli.cohort_options import add_cohort_options, cohort_from
-from braffast.cli.run_options import add_run_options, add_training_options, run_options_from
+from braffast.cli.run_options import (
+    add_any_tissue_option,
+    add_run_options,
+    add_training_options,
+    run_options_from,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="folder for report.html, metrics.json, predictions.csv and the figures",
     )
     add_training_options(parser)
+    add_any_tissue_option(parser)
 
     design = parser.add_argument_group("how to hold slides out")
     one_design = design.add_mutually_exclusive_group()
@@ -95,6 +101,7 @@ def run(args: argparse.Namespace) -> int:
         strata=args.strata,
         survival=args.survival,
         one_slide_per_patient=args.one_slide_per_patient,
+        any_tissue=args.any_tissue,
         **run_options_from(args),
     )
     print(summary(evaluation.metrics))

@@ -22,7 +22,7 @@ from braffast.cli.batch import (
     scoring_of,
 )
 from braffast.cli.cohort_options import add_table_options
-from braffast.cli.run_options import add_run_options
+from braffast.cli.run_options import add_any_tissue_option, add_run_options
 from braffast.errors import BraffastError
 
 if TYPE_CHECKING:
@@ -36,11 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_batch_options(parser, "evidence").add_argument(
         "--by-patient", action="store_true", help="one row per patient, from the mean score"
     )
-    parser.add_argument(
-        "--any-tissue",
-        action="store_true",
-        help="score every tissue class, even on a slide where braffast sees no tumour",
-    )
+    add_any_tissue_option(parser)
     add_table_options(parser, features=True)
     add_run_options(parser)
 

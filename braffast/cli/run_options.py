@@ -67,6 +67,14 @@ def add_run_options(
         add("--store", metavar="DIR", help="keep descriptors here, and reuse those it holds")
 
 
+def add_any_tissue_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--any-tissue",
+        action="store_true",
+        help="score every tissue class, even on a slide where braffast sees no tumour",
+    )
+
+
 def add_skip_option(parser: argparse.ArgumentParser | argparse._ArgumentGroup) -> None:
     parser.add_argument(
         "--skip-bad-slides",

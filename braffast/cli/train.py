@@ -7,13 +7,19 @@ import argparse
 import sys
 
 from braffast.cli.cohort_options import add_cohort_options, cohort_from
-from braffast.cli.run_options import add_run_options, add_training_options, run_options_from
+from braffast.cli.run_options import (
+    add_any_tissue_option,
+    add_run_options,
+    add_training_options,
+    run_options_from,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_cohort_options(parser)
     parser.add_argument("-o", "--output", required=True, metavar="MODEL", help="the file to write")
     add_training_options(parser)
+    add_any_tissue_option(parser)
     add_run_options(parser)
 
 
@@ -28,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     check_target(args.output)
     check_private(args.output)
     options = run_options_from(args) | {"sensitivity": args.sensitivity, "scratch": args.output}
-    model = train(cohort, args.recipe, args.seed, **options)
+    model = train(cohort, args.recipe, args.seed, any_tissue=args.any_tissue, **options)
     model.save(args.output)
     for head in model.heads:
         if not head.slope:

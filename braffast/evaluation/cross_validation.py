@@ -118,6 +118,7 @@ def held_out_predictions(
     permutations: int = 0,
     sensitivity: float | None = None,
     one_slide_per_patient: bool = False,
+    any_tissue: bool = False,
     **run_options: Any,
 ) -> Iterator[HeldOut]:
     """Cross-validate, leave out one site at a time, or test a fixed model; see `evaluate`."""
@@ -129,6 +130,8 @@ def held_out_predictions(
         )
     options, random = RunOptions.of(run_options), np.random.default_rng(seed)
     fixed = model if model is None or isinstance(model, Model) else load_model(model)
+    if fixed and any_tissue:
+        fixed = fixed.for_any_tissue()
     settings = fixed.recipe if fixed else load_recipe(recipe)
     if not fixed:  # Too few patients must show before the slides are read.
         check_arguments(given, seed, sensitivity, settings)
@@ -155,6 +158,7 @@ def held_out_predictions(
         else:
             numbers = patient_numbers(patients)
             training = training_of(described, numbers, settings, seed, sensitivity)
+            training = replace(training, any_tissue=any_tissue)
             fold = assign_folds(cohort, patients, folds, seed, hold_out)
             run = _cross_validate(training, patients, fold, workers, "Folds", calibrated=True)
             final = fit_model(training, workers.threads, progress=workers.progress)
@@ -170,14 +174,21 @@ def held_out_predictions(
             skipped_rows=len(given.skipped),
             merged=merged,
             slides=slides,
-            dice={
-                row: OutlinedTissue(slides[row], tissue).dice(finder)
-                for row, tissue in enumerate(described.tissues)
-                if tissue and (finder := run.models[run.folds[row]].finder)
-            },
+            dice=_held_out_dice(run, slides, described.tissues),
             model=final,
             shuffled=[each.measures() for each in runs],
         )
+
+
+def _held_out_dice(
+    run: FoldResults, slides: Sequence[Described], tissues: Sequence[Described | None]
+) -> dict[int, float]:
+    dice = {}
+    for row, tissue in enumerate(tissues):
+        model = run.models[run.folds[row]]
+        if tissue and model.finder:
+            dice[row] = OutlinedTissue(slides[row], tissue).dice(model.finder, model.tissue)
+    return dice
 
 
 def _predict(model: Model, slide: Described, _threads: int = 1) -> Prediction:

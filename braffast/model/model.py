@@ -146,8 +146,7 @@ class Model:
 
     def for_any_tissue(self) -> Model:
         """Return a copy in which the tissue classes leave nothing out."""
-        tissue = self.tissue and self.tissue.turned_off("--any-tissue was given")
-        return replace(self, tissue=tissue, finder=self.finder and replace(self.finder, prior=None))
+        return replace(self, tissue=self.tissue.turned_off()) if self.tissue else self
 
     def find_tumour(
         self,
@@ -263,11 +262,10 @@ class Model:
         descriptor = self.recipe.extraction.descriptor
         outputs = [target.outputs for target in self.targets]
         windows = WindowTally(self.scorer, self.space, self.limits, descriptor, layout, outputs)
-        tally: WindowTally | FinderTally = windows
-        if self.finder and not layout.outlined:
-            tally = FinderTally(windows, self.finder, descriptor, layout)
+        finder = None if layout.outlined else self.finder
+        tally = FinderTally(windows, finder, descriptor, layout) if finder else windows
         if self.tissue:
-            return TissueTally(tally, self.tissue, self.limits, descriptor, layout)
+            return TissueTally(tally, finder, self.tissue, self.limits, descriptor, layout)
         return tally
 
     def conclude(

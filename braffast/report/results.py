@@ -125,7 +125,7 @@ def evaluate(
         Pairs of columns, as "TIME,EVENT" or (TIME, EVENT). "EVENT=VALUE" names the event.
     one_slide_per_patient : bool
         Vouch that no two slides share a patient, for a cohort that lists none.
-    threads, store, scheduler, ...
+    any_tissue, threads, store, scheduler, ...
         As for `train`.
 
     Examples

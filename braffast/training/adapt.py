@@ -37,6 +37,7 @@ from braffast.training.new_cohort import matching_heads, refuse_seen
 from braffast.training.train import check_arguments
 from braffast.training.windows.finder import patient_mean, tumour_of
 from braffast.training.windows.refit import better_finder, refit
+from braffast.training.windows.tissue import widen_rule
 
 _FOLDS = 10
 # Patients of the rarer class, or with an event; twice as many for a number. With fewer, the
@@ -83,14 +84,17 @@ def adapt(
         heads, training = _training_of(model, described.cohort, seed, sensitivity)
         _require_region(model, described)
         training = replace(training, slides=described.slides, tissues=described.tissues)
-        if model.tissue:
-            training = training.with_contents(model.tissue.classifier)
         threads = described.workers.threads
         before = [model.predict_stored(slide).without_windows() for slide in training.slides]
-        start = replace(model, finder=better_finder(model, training, threads))
+        start = model
+        if rule := model.tissue:
+            training = training.with_contents(rule.classifier)
+            start = replace(model, tissue=widen_rule(rule, training.tissue_rule(rule.classifier)))
+        start = replace(start, finder=better_finder(start, training, threads))
         tumour = training
         if start.finder:
-            tumour = replace(training, slides=tumour_of(training.slides, start.finder, threads))
+            found = tumour_of(training.slides, start.finder, start.tissue, threads)
+            tumour = replace(training, slides=found)
         _require_tumour(tumour)
         adapted, after = (
             refit(start, heads, tumour),

@@ -40,6 +40,7 @@ class Training:
     origin: Origin
     # For the tumour finder: all the tissue of some outlined slides, and None for the other slides.
     tissues: Sequence[Described | None] = ()
+    any_tissue: bool = False  # keeps the tissue rule off
     # Filled by `with_contents`, so that each fold need not classify the slides again.
     contents: Sequence[Contents | None] = ()
 
@@ -93,9 +94,11 @@ def fit(
     classifier = classifier_for(recipe)
     training = training.with_contents(classifier)
     tissue = training.tissue_rule(classifier) if classifier else None
-    finder = fit_finder(slides, training.tissues, patients, recipe, seed, threads)
+    if tissue and training.any_tissue:
+        tissue = tissue.turned_off()
+    finder = fit_finder(slides, training.tissues, patients, tissue, recipe, seed, threads)
     if training.origin.outlined:
-        slides = tumour_of(slides, finder, threads)
+        slides = tumour_of(slides, finder, tissue, threads)
     _require_tissue(training, np.array([slide.row_count > 0 for slide in slides]))
     fold = None
     if calibrated:

@@ -3,6 +3,7 @@
 import datetime
 import hashlib
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 
 import numpy as np
@@ -33,6 +34,7 @@ def train(
     seed: int = 0,
     *,
     sensitivity: float | None = None,
+    any_tissue: bool = False,
     threads: int | None = None,
     store: PathLike | None = None,
     scheduler: str | None = None,
@@ -54,6 +56,8 @@ def train(
         The same seed gives the same model, at any thread count.
     sensitivity : float, optional
         Set the threshold to find this share of positive patients. By default it is 0.
+    any_tissue : bool
+        Let the model score every tissue class, and slides where braffast sees no tumour.
     threads : int, optional
     store : path, optional
         A folder that keeps the descriptors for later runs. By default they are removed.
@@ -93,6 +97,7 @@ def train(
     with described_cohort(cohort, settings, options) as described:
         patients = _patients_of(described.cohort, *true_patients(described.cohort))
         training = training_of(described, patients, settings, seed, sensitivity)
+        training = replace(training, any_tissue=any_tissue)
         return fit_model(training, described.workers.threads, progress=progress)
 
 

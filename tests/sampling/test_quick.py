@@ -272,14 +272,14 @@ def test_the_tumour_finder_learns_from_whole_slides(large_cohort):
 
 def test_found_tumour_is_counted_for_the_whole_slide(large_cohort):
     class Everywhere:
-        def chances_on(self, slide):
-            return slide.extraction.descriptor.squares(slide.layout.kept)
+        def found_on(self, slide, rule):
+            return slide.extraction.descriptor.squares(slide.layout.kept) > 0
 
     cohort = large_cohort(whole_tissue=True).subset([0, 1])
     with described_cohort(cohort, bf.Recipe(), RunOptions(quick=True)) as described:
         slide = described.slides[0]
         assert slide.layout.share < 0.5
-        assert FoundTumour(slide, Everywhere()).count == pytest.approx(slide.count, rel=0.05)
+        assert FoundTumour(slide, Everywhere(), None).count == pytest.approx(slide.count, rel=0.05)
 
 
 def test_the_page_says_that_it_shows_a_sample(model, slide, folder, capsys):

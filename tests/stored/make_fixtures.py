@@ -38,7 +38,7 @@ def main() -> None:
 
 
 def write_tissue_model(folder: Path) -> None:
-    """A model whose tissue rule is on, and whose finder has a prior."""
+    """A model whose tissue rule is on, and whose finder leans on the tissue classes."""
     with tempfile.TemporaryDirectory() as scratch, scenes.with_synthetic_classifier():
         model = bf.train(scenes.outlined_cohort(Path(scratch)))
     model.save(folder / "tissue.model")

@@ -18,7 +18,7 @@ def test_it_and_its_copy_leave_out_the_same_tissue(folder, tmp_path):
     for path in (folder / "tissue.model", tmp_path / "again"):
         model = bf.load_model(path)
         found = model.predict(folder / "tissue.jpg", mpp=MPP)
-        assert model.tissue.needs_tumour and model.finder.prior
+        assert model.tissue.needs_tumour and model.finder.judged
         assert found.label == expected["label"]
         assert found.score == pytest.approx(expected["score"], abs=2e-3)
         assert found.lost == pytest.approx(expected["lost"])

@@ -79,10 +79,10 @@ def test_what_might_be_tumour_is_so_only_where_it_touches_some():
     assert drawn(mapped("TTaaasaa TTaaasaa")) == "TTTTTsmm TTTTTsmm"
 
 
-def test_a_sample_needs_no_focus_but_a_tenth_of_tumour():
-    assert mapped("T.s.s.s.s.s.s.s", sampled=True).has_tumour
+def test_a_sample_or_an_outline_needs_no_focus_but_a_tenth_of_tumour():
+    assert mapped("T.s.s.s.s.s.s.s", lenient=True).has_tumour
     assert not mapped("T.s.s.s.s.s.s.s").has_tumour
-    assert not mapped("T" + ".s" * 11, sampled=True).has_tumour
+    assert not mapped("T" + ".s" * 11, lenient=True).has_tumour
 
 
 def test_the_outline_holds_joined_mucin_and_enclosed_stroma_but_no_rim():
@@ -92,4 +92,11 @@ def test_the_outline_holds_joined_mucin_and_enclosed_stroma_but_no_rim():
 
 def test_mucin_is_no_tumour_alone_but_counts_with_a_little():
     assert not mapped("uuuu uuuu ssss").has_tumour
-    assert mapped("uuuu uuTu ssss").in_tumour.sum() == 8
+    assert mapped("uuuu uTTu ssss").in_tumour.sum() == 8
+    assert not mapped("uuuuuu uuTuuu ssssss").has_tumour
+
+
+def test_the_share_is_of_what_a_finder_found():
+    text, found = "tttsssssss tttsssssss", grid("####...... ####......") == "#"
+    assert not mapped(text).has_tumour
+    assert mapped(text, region=found).has_tumour

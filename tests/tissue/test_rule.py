@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import shapely
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 
 import braffast as bf
 from braffast.demo.writer import write_tiff
@@ -87,6 +88,40 @@ def test_slides_with_no_tumour_do_not_count_against_their_patient(model):
     assert model.heads[0].for_patient(calls).label == "1"
 
 
+def test_a_blurred_tumour_is_lost_and_not_absent(model):
+    image = section("mmm TTT TTT")
+    image[WINDOW:] = gaussian_filter(image[WINDOW:], (5, 5, 0))
+    blurred, good = model.predict(image, mpp=MPP), model.predict(section(DILUTED), mpp=MPP)
+    assert "mostly to blur" in blurred.reason
+    assert model.heads[0].for_patient([good, *[blurred] * 5]).label == ""
+
+
+def test_a_sample_of_scattered_tumour_is_not_trusted(model, tmp_path):
+    write_tiff(tmp_path / "s.tif", section(("Tmm" * 10 + " " + "mmm" * 10 + " ") * 15), MPP)
+    write_tiff(tmp_path / "t.tif", section(("T" * 15 + "m" * 15 + " ") * 30), MPP)
+    assert model.predict(tmp_path / "s.tif", quick=True).reason.startswith("no tumour")
+    found = model.predict(tmp_path / "t.tif", quick=True)
+    assert found.label == "0" and found.share_read < 1
+
+
+def test_training_and_testing_can_do_without_the_rule(cohort, model, tmp_path):
+    assert "--any-tissue" in bf.train(cohort, any_tissue=True).tissue.why_off
+    missed = write_cohort(tmp_path, ["mm ms", "mu um"] * 3, LABELS[:6])
+    with pytest.raises(bf.BraffastError, match="--any-tissue"):
+        bf.evaluate(missed, model=model)
+    assert np.isfinite(bf.evaluate(missed, model=model, any_tissue=True).scores).all()
+
+
+def test_the_estimator_warns_of_slides_with_no_tumour():
+    slides = [bf.describe_slide(section(TUMOURS[n % 2], n), mpp=MPP) for n in range(6)]
+    classifier = bf.estimators.SlideClassifier().fit(slides, LABELS[:6])
+    with pytest.warns(UserWarning, match="1 of 2 slides"):
+        scores = classifier.decision_function(
+            [slides[1], bf.describe_slide(section(BENIGN), mpp=MPP)]
+        )
+    assert scores[0] > scores[1] == 0
+
+
 def test_every_route_gives_the_same_prediction(model, tmp_path):
     image = section(DILUTED)
     found = model.predict(image, mpp=MPP)
@@ -119,6 +154,14 @@ def test_it_stays_off_for_benign_against_malignant(tmp_path):
     assert model.predict(section("mm mm"), mpp=MPP).label == "0"
     model.save(tmp_path / "m")
     assert "any tissue. The tissue rule is off" in braffast("info", tmp_path / "m").out
+
+
+def test_it_stays_off_for_outlined_adenomas_that_look_like_tumour_in_places(tmp_path):
+    outline = tmp_path / "outline.geojson"
+    outline.write_text(shapely.to_geojson(shapely.box(0, 0, 384, 384)))
+    texts = ["Tmm mmm mmm", "TTT TTT TTT"] * 4
+    model = bf.train(write_cohort(tmp_path / "c", texts, LABELS[:8], [outline] * 8))
+    assert not model.tissue.needs_tumour
 
 
 @pytest.mark.parametrize("settings", [{"descriptor": "texture"}, {"window": 2}, {"mpp": 3.0}])
@@ -160,7 +203,7 @@ def test_a_finder_of_what_the_classifier_does_not_know_is_left_alone(tmp_path):
     outline.write_text(shapely.to_geojson(shapely.box(0, 256, 384, 512)))
     texts = ["sss sss mmm mmm", "sss sss mum umu"] * 4
     model = bf.train(write_cohort(tmp_path / "c", texts, LABELS[:8], [outline] * 8))
-    assert model.finder.prior is None and model.finder.dice > 0.9
+    assert model.finder.judged is None and model.finder.dice > 0.9
 
 
 def rule_of(slides, labels, patients=None, sureness=0.9):
@@ -169,6 +212,7 @@ def rule_of(slides, labels, patients=None, sureness=0.9):
         Contents(
             np.array([slide.get(name, 0) for name in CLASS_NAMES]),
             np.array([slide.get(name.upper(), 0) for name in CLASS_NAMES]),
+            "tumour" in slide,
             "tumour" in slide,
             sureness,
         )

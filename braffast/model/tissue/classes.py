@@ -18,11 +18,14 @@ _VOTE = 3.0
 # at 98% are enough, and so are nine at 83%.
 _FOCUS = 14.0
 _SUREST = 0.99
-# A small field has no room for a focus. There it is enough that this share of it is tumour, with
-# any mucin that is joined to it.
-_AMPLE_SHARE = 0.3
-# Nor has a sample. But a share this large of a whole section is seldom an error.
-_AMPLE_SAMPLED_SHARE = 0.1
+# A small field has no room for a focus. So it is also enough that this share of a region is
+# tumour, with any mucin that is joined to it. A third of that must be tumour itself.
+AMPLE_SHARE = 0.3
+# Less will do inside an outline, which someone drew around tumour, and in a sample, whose windows
+# are too far apart for a focus.
+_LESSER_SHARE = 0.1
+# With this mean of those log odds, the region that a sample stands for has a focus too.
+_CLEAR_IN_SAMPLE = 0.9
 # Beside tumour, more tumour is far likelier than elsewhere: by about this, in log odds.
 _BESIDE_TUMOUR = 1.5
 # Tumour takes in gaps of up to twice this many windows, which hold its own stroma.
@@ -37,6 +40,7 @@ class TissueMap(NamedTuple):
     unsure: np.ndarray  # most like tumour, but too few or too faint to count as it
     tumour_probability: np.ndarray  # of each window alone
     patches: np.ndarray  # how many are usable
+    is_clear: bool  # whether reading more than a sample would find tumour too
 
     @property
     def has_tumour(self) -> bool:
@@ -61,21 +65,30 @@ class ClassTally:
         self._probabilities[tuple(positions.T)] = probabilities
         return TISSUE_CLASSES[0] + probabilities.argmax(axis=1)
 
-    def finish(self) -> TissueMap:
+    def finish(self, found: np.ndarray | bool = True) -> TissueMap:
+        """`found` is a grid of the windows that a model's own finder takes for tumour."""
         patches = self._descriptor.squares(self._layout.kept)
         fullness = patches / self._descriptor.side**2
-        return map_tissue(self._probabilities, patches, fullness, sampled=bool(self._layout.quick))
+        lenient = self._layout.outlined or self._layout.quick is not None
+        return map_tissue(self._probabilities, patches, fullness, found, lenient=lenient)
 
 
-def tissue_of(slide: Described, classifier: TissueClassifier) -> TissueMap:
+def tissue_of(
+    slide: Described, classifier: TissueClassifier, found: np.ndarray | bool = True
+) -> TissueMap:
     tally = ClassTally(classifier, slide.extraction.descriptor, slide.layout)
     for positions, values, _ in each_rows(slide):
         tally.add(positions, values)
-    return tally.finish()
+    return tally.finish(found)
 
 
 def map_tissue(
-    probabilities: np.ndarray, patches: np.ndarray, fullness: np.ndarray, *, sampled: bool = False
+    probabilities: np.ndarray,
+    patches: np.ndarray,
+    fullness: np.ndarray,
+    region: np.ndarray | bool = True,
+    *,
+    lenient: bool = False,
 ) -> TissueMap:
     """Give each window a class.
 
@@ -84,8 +97,10 @@ def map_tissue(
     probabilities : array of shape (window rows, window columns, `TISSUE_CLASSES`)
     patches, fullness : arrays of shape (window rows, window columns)
         The usable patches of each window, as a number and as a share.
-    sampled
-        Whether the windows are only a sample of the region.
+    region : bool array of that shape
+        The windows of which an ample share must be tumour, if there is no focus.
+    lenient
+        Whether a lesser share will do.
     """
     is_tissue = patches > 0
     support = _support(probabilities, patches)
@@ -95,13 +110,16 @@ def map_tissue(
     lead = np.full(patches.shape, -np.inf, np.float32)  # of tumour over the best other class
     lead[is_tissue] = support[:, 0] - support[:, 1:].max(axis=1)
     tumour_probability = probabilities[..., 0].astype(np.float32)
+    log_odds = _log_odds(tumour_probability) * fullness
 
     suspect = lead > 0
     lesion = _joined(suspect | is_mucin, suspect)
-    ample = _AMPLE_SAMPLED_SHARE if sampled else _AMPLE_SHARE
-    if lesion.any() and patches[lesion].sum() < ample * patches.sum():
-        lesion = _joined(lesion, _foci(tumour_probability, fullness))
-    is_tumour = _joined(lead > -_BESIDE_TUMOUR, suspect & lesion, reach=0)
+    foci = neighbourhood_sums(log_odds, 1) >= _FOCUS
+    ample = (_LESSER_SHARE if lenient else AMPLE_SHARE) * patches.sum(where=region)
+    is_ample = patches[lesion & region].sum() >= ample
+    is_ample &= patches[suspect & region].sum() >= ample / 3
+    seeds = foci | (suspect & region) if is_ample else foci
+    is_tumour = _joined(lead > -_BESIDE_TUMOUR, suspect & _joined(lesion, seeds), reach=0)
     classes[is_tumour] = Cause.TUMOUR
     return TissueMap(
         classes=classes,
@@ -109,6 +127,7 @@ def map_tissue(
         unsure=suspect & ~is_tumour,
         tumour_probability=tumour_probability,
         patches=patches,
+        is_clear=bool(foci.any() or log_odds.sum() >= _CLEAR_IN_SAMPLE * fullness.sum()),
     )
 
 
@@ -124,10 +143,10 @@ def _support(probabilities: np.ndarray, patches: np.ndarray) -> np.ndarray:
     return support
 
 
-def _foci(probability: np.ndarray, fullness: np.ndarray) -> np.ndarray:
+def _log_odds(probability: np.ndarray) -> np.ndarray:
+    """Return 0 for a probability of a half or less."""
     bounded = probability.clip(0.5, _SUREST)
-    log_odds = np.log(bounded / (1 - bounded))
-    return neighbourhood_sums(log_odds * fullness, 1) >= _FOCUS
+    return np.log(bounded / (1 - bounded))
 
 
 def _joined(windows: np.ndarray, seeds: np.ndarray, reach: int = 1) -> np.ndarray:

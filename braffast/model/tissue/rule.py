@@ -43,16 +43,14 @@ class TissueRule:
     def needs_tumour(self) -> bool:
         return not self.why_off
 
-    def turned_off(self, why: str) -> "TissueRule":
+    def turned_off(self, why: str = "--any-tissue was given") -> "TissueRule":
         return TissueRule(classifier=self.classifier, shares=self.shares, why_off=why)
 
-    def scored(self, tissue: TissueMap, *, all_inside: bool = False) -> np.ndarray:
-        """Return a grid of the windows that count.
+    def scored(self, tissue: TissueMap, *, all_inside: bool) -> np.ndarray:
+        """Return a grid of the windows that count, while the rule is on.
 
         With `all_inside`, an outline or a finder has said already that they lie in the tumour.
         """
-        if not self.needs_tumour:
-            return tissue.classes != Cause.OUTSIDE
         if not tissue.has_tumour:
             return np.zeros_like(tissue.in_tumour)
         inside = are_of(tissue.classes, self.inside)

@@ -5,33 +5,43 @@ import numpy as np
 from braffast.features.collector import Layout
 from braffast.features.descriptor import Descriptor
 from braffast.features.texture import NOT_HE
+from braffast.model.evidence import count_causes
 from braffast.model.prediction import DROPPED, NO_TUMOUR, ScoredWindows
 from braffast.model.tissue.classes import ClassTally
 from braffast.model.tissue.rule import TissueRule, are_of
-from braffast.model.windows.finder import FinderTally
+from braffast.model.windows.finder import FinderTally, TumourFinder
 from braffast.model.windows.scorer import WindowMean, WindowTally
 from braffast.model.windows.space import Limits
-from braffast.regions.causes import Cause
+from braffast.phrases import percent
+from braffast.regions.causes import ARTEFACTS, Cause
 
 _NO_TUMOUR = f"{NO_TUMOUR}: if there is some, check the resolution, or give --any-tissue"
+# With this share of the tissue under artefacts, the tumour may well be there.
+_HIDING_SHARE = 0.2
 
 
 class TissueTally:
-    """Wraps another tally, gives its windows their tissue classes, and applies a `TissueRule`."""
+    """Wraps another tally, gives its windows their tissue classes, and applies a `TissueRule`.
+
+    `finder` is that of a `FinderTally`, and otherwise None.
+    """
 
     def __init__(
         self,
         tally: WindowTally | FinderTally,
+        finder: TumourFinder | None,
         rule: TissueRule,
         limits: Limits,
         descriptor: Descriptor,
         layout: Layout,
     ) -> None:
         self._tally = tally
+        self._finder = finder
         self._rule = rule
         self._limits = limits
+        self._layout = layout
         self._classes = ClassTally(rule.classifier, descriptor, layout)
-        self._all_inside = layout.outlined or isinstance(tally, FinderTally)
+        self._all_inside = layout.outlined or finder is not None
         self._mean_of_all = WindowMean(descriptor.width)
 
     def add(self, positions: np.ndarray, values: np.ndarray, patches: np.ndarray) -> None:
@@ -43,19 +53,34 @@ class TissueTally:
             self._mean_of_all.add(values, patches)
 
     def finish(self) -> ScoredWindows:
-        scored, tissue = self._tally.finish(), self._classes.finish()
+        scored = self._tally.finish()
         has_score = scored.windows.codes != DROPPED
+        found = has_score.copy()  # all, where there is no finder
+        found[has_score] = scored.causes != Cause.NOT_TUMOUR
+        tissue = self._classes.finish(found)
         classes = tissue.classes[has_score]
-        counts = self._rule.scored(tissue, all_inside=self._all_inside)[has_score]
-        stays = counts | (scored.causes == Cause.NOT_TUMOUR)
-        reason = scored.reason
-        if self._rule.needs_tumour and len(classes) and not tissue.has_tumour:
-            texture = self._limits.texture
-            other_stain = texture and texture.unlike_he(self._mean_of_all.value)
-            reason = NOT_HE if other_stain else _NO_TUMOUR
+        scored = scored._replace(classes=classes, patches=tissue.patches[has_score])
+        if not self._rule.needs_tumour or not has_score.any():
+            return scored
+
+        counts = self._rule.scored(tissue, all_inside=self._all_inside)
+        if self._finder:
+            counts &= self._finder.possible(tissue)
+        left_out = (found & ~counts)[has_score]
         return scored._replace(
-            causes=np.where(stays, scored.causes, classes),
-            reason=reason,
-            classes=classes,
-            patches=tissue.patches[has_score],
+            causes=np.where(left_out, classes, scored.causes),
+            reason=scored.reason if tissue.has_tumour else self._why_no_tumour(),
+            tumour_in_doubt=not tissue.is_clear,
         )
+
+    def _why_no_tumour(self) -> str:
+        texture = self._limits.texture
+        if texture and texture.unlike_he(self._mean_of_all.value):
+            return NOT_HE
+        used, lost = count_causes(self._layout.causes)
+        hidden = sum(lost[cause] for cause in ARTEFACTS)
+        if hidden < _HIDING_SHARE * (used + hidden):
+            return _NO_TUMOUR
+        worst = max(ARTEFACTS, key=lost.__getitem__)
+        share = percent(hidden / (used + hidden))
+        return f"{share} of the tissue is lost, mostly to {worst.text}, and the rest has no tumour"

@@ -33,6 +33,7 @@ def in_doubt(
     """Whether any call, or the lack of a flag, is unsure. `values` has each scored window's."""
     return (
         bool(found.reason)
+        or scored.tumour_in_doubt
         or any(_unsure_calls(found, scored, layout))
         or any(_reasons_of_parts(found, scored, values, layout, limits))
     )

@@ -13,8 +13,8 @@ from braffast.features.descriptor import Descriptor
 from braffast.kernels import project
 from braffast.model.neighbours import neighbourhood_means
 from braffast.model.prediction import DROPPED, NO_TUMOUR, Evidence, ScoredWindows, union_of_boxes
-from braffast.model.tissue.classes import ClassTally, tissue_of
-from braffast.model.tissue.rule import TissueRule
+from braffast.model.tissue.classes import TissueMap, tissue_of
+from braffast.model.tissue.rule import CLASS_NAMES, TissueRule, are_of
 from braffast.model.windows.scorer import WindowTally
 from braffast.model.windows.space import WindowSpace
 from braffast.regions.causes import Cause
@@ -53,9 +53,10 @@ class TumourFinder:
     ----------
     least_peak : float
         A slide has tumour only if some window's log odds reach this, as those of outlined ones do.
-    prior : TissueRule or None
-        The windows that may be tumour at all. Of a class that the outlines hardly left outside,
-        the finder has learnt nothing, so there the built-in tumour decides.
+    judged : tuple of str, or None for all
+        The tissue classes that it may take for tumour, away from the built-in tumour. Of the
+        others, its outlines left too little outside to learn from. It holds while the model's
+        tissue rule is on.
     dice, interval, slides
         The mean Dice on held-out outlines, its 95% interval, and the number of those outlines.
     """
@@ -65,7 +66,7 @@ class TumourFinder:
     intercept: float
     context: tuple[float, ...]  # a slope for each of `REACHES`, then an intercept
     least_peak: float = 0.0
-    prior: TissueRule | None = None
+    judged: tuple[str, ...] | None = None
     dice: float = 0.0
     interval: tuple[float, ...] = (0.0, 1.0)
     slides: int = 0
@@ -73,7 +74,8 @@ class TumourFinder:
     def __post_init__(self) -> None:
         shape = self.space.codewords.shape
         sizes = len(self.coefficients), len(self.context), len(self.interval)
-        if 0 in shape or sizes != (sum(shape), len(REACHES) + 1, 2):
+        known = set(self.judged or ()) <= set(CLASS_NAMES)
+        if 0 in shape or sizes != (sum(shape), len(REACHES) + 1, 2) or not known:
             raise ValueError("its tumour finder's parts do not fit each other")
 
     @property
@@ -104,18 +106,21 @@ class TumourFinder:
         votes = neighbourhood_means(np.tanh(odds / 2), patches, 1)
         return (odds + _VOTE * votes) * (patches > 0)
 
-    def chances_on(self, slide: Described) -> np.ndarray:
-        """Return the grid of `chances` for a described slide."""
-        possible: np.ndarray | bool = True
-        if self.prior:
-            possible = self.prior.scored(tissue_of(slide, self.prior.classifier))
-        return self.chances(*self.logit_grid(slide), possible)
+    def found_on(self, slide: Described, rule: TissueRule | None) -> np.ndarray:
+        """Return a grid of the windows of a described slide that are taken for tumour."""
+        found = self.chances(*self.logit_grid(slide)) > 0
+        if rule and rule.needs_tumour:
+            found &= self.possible(tissue_of(slide, rule.classifier, found))
+        return found
 
-    def chances(
-        self, logits: np.ndarray, patches: np.ndarray, possible: np.ndarray | bool = True
-    ) -> np.ndarray:
-        """Likewise the chance of tumour. It is 0 where that is a half or less, or not possible."""
-        odds = self.log_odds(logits, patches) * possible
+    def possible(self, tissue: TissueMap) -> np.ndarray:
+        """Return a grid of the windows that the tissue classes let it take for tumour."""
+        judged = are_of(tissue.classes, self.judged or CLASS_NAMES)
+        return (tissue.in_tumour | judged) & tissue.has_tumour
+
+    def chances(self, logits: np.ndarray, patches: np.ndarray) -> np.ndarray:
+        """From grids of logits and patches, the chance of tumour; 0 where it is a half or less."""
+        odds = self.log_odds(logits, patches)
         enough = patches[odds > 0].sum() >= _LEAST_SHARE * patches.sum()
         found = (odds > 0) & enough & (odds.max() >= self.least_peak)
         return found * (1 + np.tanh(odds / 2)) / 2
@@ -135,9 +140,6 @@ class FinderTally:
         self._tally, self._finder = tally, finder
         self._descriptor, self._layout = descriptor, layout
         self._logits = np.zeros(descriptor.squares(layout.kept).shape, np.float32)
-        self._classes = None
-        if finder.prior:
-            self._classes = ClassTally(finder.prior.classifier, descriptor, layout)
 
     def add(
         self,
@@ -147,18 +149,12 @@ class FinderTally:
         in_mean: np.ndarray | bool = True,
     ) -> None:
         self._logits[tuple(positions.T)] = logits = self._finder.logits(values)
-        if self._classes:
-            self._classes.add(positions, values)
         # The limits on a slide's mean come from tumour, so other tissue stays out of that mean.
         self._tally.add(positions, values, patches, in_mean=(logits > 0) & in_mean)
 
     def finish(self) -> ScoredWindows:
         scored, patches = self._tally.finish(), self._descriptor.squares(self._layout.kept)
-        possible: np.ndarray | bool = True
-        if self._finder.prior and self._classes:
-            possible = self._finder.prior.scored(self._classes.finish())
-        grid = self._finder.chances(self._logits, patches, possible)
-        chances = grid[scored.windows.codes != DROPPED]
+        chances = self._finder.chances(self._logits, patches)[scored.windows.codes != DROPPED]
         none_found = len(chances) > 0 and not chances.any()
         return scored._replace(
             weights=scored.weights * chances[:, None],

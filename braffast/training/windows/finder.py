@@ -16,7 +16,6 @@ from braffast.kernels.threads import ordered_map, stop_if_abandoned
 from braffast.model.model import Model
 from braffast.model.recipe import Recipe
 from braffast.model.tissue.classes import TissueMap, tissue_of
-from braffast.model.tissue.classifier import TissueClassifier, classifier_for
 from braffast.model.tissue.rule import CLASS_NAMES, TissueRule
 from braffast.model.windows.finder import REACHES, TissueSpace, TumourFinder, neighbourhoods
 from braffast.regions.causes import Cause
@@ -37,8 +36,6 @@ _LEAST_OTHER_SHARE, _LEAST_OTHER_WINDOWS = 0.1, 4
 _PEAK_QUANTILE, _HIGHEST_PEAK = 0.1, 4.0
 # Outlines teach that a tissue class is not tumour only if it is this much of what they leave out.
 _TAUGHT_SHARE = 0.1
-# The built-in tumour is trusted unless it costs more Dice than this, as on another organ.
-_MOST_DICE_LOST = 0.05
 TOO_LITTLE = (
     f"a tumour finder needs outlines on slides of at least {LEAST_OUTLINED_PATIENTS} patients "
     f"that leave {_LEAST_OTHER_SHARE:.0%} or more of the tissue outside"
@@ -58,18 +55,18 @@ class OutlinedTissue:
         patches, inside = descriptor.squares(kept), self.inside.layout.causes != Cause.OUTSIDE
         return patches, count_by_square(kept & inside, descriptor.side) * (patches > 0)
 
-    def dice(self, finder: TumourFinder) -> float:
+    def dice(self, finder: TumourFinder, rule: TissueRule | None) -> float:
         """How well the finder matches the outline, over the usable tissue."""
-        return _dice(finder.chances_on(self.whole) > 0, *self.patches())
+        return _dice(finder.found_on(self.whole, rule), *self.patches())
 
 
 class FoundTumour:
     """The windows of a described slide that a finder takes for tumour, as a described slide."""
 
-    def __init__(self, slide: Described, finder: TumourFinder) -> None:
+    def __init__(self, slide: Described, finder: TumourFinder, rule: TissueRule | None) -> None:
         patches = slide.extraction.descriptor.squares(slide.layout.kept)
         self._slide, self.extraction = slide, slide.extraction
-        self._found = finder.chances_on(slide) > 0
+        self._found = finder.found_on(slide, rule)
         self._chosen = self._found[patches > 0]
         self.count = round(patches[self._found].sum() / slide.layout.share)
         self.row_count = int(self._chosen.sum())
@@ -99,7 +96,7 @@ class FoundTumour:
 
 
 def tumour_of(
-    slides: Sequence[Described], finder: TumourFinder | None, threads: int
+    slides: Sequence[Described], finder: TumourFinder | None, rule: TissueRule | None, threads: int
 ) -> list[Described]:
     """Each slide's outlined or found tumour. With no finder, every slide needs an outline."""
     outlined = [slide.layout.outlined for slide in slides]
@@ -110,9 +107,9 @@ def tumour_of(
         )
 
     def tumour(index: int) -> Described:
-        return (
-            slides[index] if outlined[index] or not finder else FoundTumour(slides[index], finder)
-        )
+        if outlined[index] or not finder:
+            return slides[index]
+        return FoundTumour(slides[index], finder, rule)
 
     return list(ordered_map(tumour, range(len(slides)), threads if finder else 1))
 
@@ -121,6 +118,7 @@ def fit_finder(
     slides: Sequence[Described],
     tissues: Sequence[Described | None],
     patients: np.ndarray,
+    rule: TissueRule | None,
     recipe: Recipe,
     seed: int,
     threads: int,
@@ -159,22 +157,18 @@ def fit_finder(
     finder = first_stage(np.ones(len(tumour), bool))
     finder = _with_context(finder, held_out, truths, patient, random)
 
-    def measured(finder: TumourFinder, possible: Sequence[np.ndarray | bool]) -> TumourFinder:
-        dice = [
-            _dice(finder.chances(logits, patches, allowed) > 0, patches, inside)
-            for logits, (patches, inside), allowed in zip(held_out, truths, possible, strict=True)
+    pairs_of_grids = zip(held_out, truths, strict=True)
+    found = [finder.chances(logits, patches) > 0 for logits, (patches, _) in pairs_of_grids]
+    if rule and rule.needs_tumour:
+        maps = [
+            tissue_of(whole, rule.classifier, each)
+            for whole, each in zip(wholes, found, strict=True)
         ]
-        mean, interval = patient_mean(dice, patient)
-        return replace(finder, dice=mean, interval=interval, slides=len(dice))
-
-    alone = measured(finder, [True] * len(wholes))
-    classifier = classifier_for(recipe)
-    if classifier is None:
-        return alone
-    maps = [tissue_of(whole, classifier) for whole in wholes]
-    prior = _prior(classifier, maps, truths)
-    helped = measured(replace(finder, prior=prior), [prior.scored(each) for each in maps])
-    return helped if helped.dice >= alone.dice - _MOST_DICE_LOST else alone
+        finder = replace(finder, judged=_taught_classes(maps, truths))
+        found = [each & finder.possible(tissue) for each, tissue in zip(found, maps, strict=True)]
+    dice = [_dice(each, *truth) for each, truth in zip(found, truths, strict=True)]
+    mean, interval = patient_mean(dice, patient)
+    return replace(finder, dice=mean, interval=interval, slides=len(dice))
 
 
 def finder_summary(model: Model) -> str:
@@ -248,23 +242,20 @@ def _with_context(
     return replace(finder, least_peak=float(least))
 
 
-def _prior(
-    classifier: TissueClassifier,
-    maps: list[TissueMap],
-    truths: list[tuple[np.ndarray, np.ndarray]],
-) -> TissueRule:
-    """Let the finder judge, away from the built-in tumour, only the classes that it was taught."""
+def _taught_classes(
+    maps: list[TissueMap], truths: list[tuple[np.ndarray, np.ndarray]]
+) -> tuple[str, ...]:
+    """Return the tumour's own classes, and those that the outlines left enough of outside."""
     left_out = [
         patches_by_class(tissue, inside == 0)
         for tissue, (_, inside) in zip(maps, truths, strict=True)
     ]
-    shares = np.mean([each / each.sum() for each in left_out if each.any()], axis=0).tolist()
-    judged = (
+    shares = np.mean([each / each.sum() for each in left_out if each.any()], axis=0)
+    return tuple(
         name
         for name, share in zip(CLASS_NAMES, shares, strict=True)
         if share >= _TAUGHT_SHARE or name in ("tumour", "mucin")
     )
-    return TissueRule(classifier=classifier, shares=tuple(shares), outside=tuple(judged))
 
 
 def _logistic(

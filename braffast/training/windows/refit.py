@@ -18,7 +18,6 @@ from braffast.training.windows.finder import OutlinedTissue, fit_finder
 from braffast.training.windows.ridge import features_of, fit_target
 from braffast.training.windows.sampling import Windows, sample_windows
 from braffast.training.windows.space import widen_limits
-from braffast.training.windows.tissue import widen_rule
 
 # The share of its first lab's signal that a model is expected to keep in another.
 _TRUST = 0.3
@@ -33,18 +32,19 @@ def better_finder(model: Model, training: Training, threads: int) -> TumourFinde
     """The model's finder, or one from the new outlines if that does better on them, held out."""
     slides, tissues, old = training.slides, training.tissues, model.finder
     new = old and fit_finder(
-        slides, tissues, training.patients, model.recipe, training.seed, threads
+        slides, tissues, training.patients, model.tissue, model.recipe, training.seed, threads
     )
     if not (old and new):
         return old
     pairs = zip(slides, tissues, strict=True)
-    dice = [OutlinedTissue(slide, tissue).dice(old) for slide, tissue in pairs if tissue]
+    outlined = [OutlinedTissue(slide, tissue) for slide, tissue in pairs if tissue]
+    dice = [each.dice(old, model.tissue) for each in outlined]
     return new if new.dice > np.mean(dice) else old
 
 
 @one_blas_thread()
 def refit(model: Model, places: list[int], training: Training) -> Model:
-    """Adapt the limits, the tissue rule, and the heads at `places`.
+    """Adapt the limits, and the heads at `places`.
 
     `training` has their truths, and the slides' tumour and contents.
     """
@@ -55,9 +55,6 @@ def refit(model: Model, places: list[int], training: Training) -> Model:
         limits = widen_limits(model.limits, model.space, windows, training.patients, patches)
         flagged = flagged_slides(slides, training.patients, windows, model.space, limits)
         model = replace(model, limits=limits)
-    if model.tissue:
-        rule = widen_rule(model.tissue, training.tissue_rule(model.tissue.classifier))
-        model = replace(model, tissue=rule)
     model, scores = (
         _rescored(model, places, training, windows) if model.scorer else _recentred(model, training)
     )

@@ -10,7 +10,7 @@ from braffast.features.collector import Described
 from braffast.inference.estimates import group_means
 from braffast.kernels.threads import stop_if_abandoned
 from braffast.model.target import Target
-from braffast.model.tissue.classes import TissueMap, tissue_of
+from braffast.model.tissue.classes import AMPLE_SHARE, TissueMap, tissue_of
 from braffast.model.tissue.classifier import TissueClassifier
 from braffast.model.tissue.rule import CLASS_NAMES, TissueRule
 from braffast.phrases import percent
@@ -35,6 +35,7 @@ class Contents(NamedTuple):
     inside: np.ndarray  # the tumour's outline
     outside: np.ndarray
     has_tumour: bool
+    is_plain: bool  # that it has, without the benefit of the doubt that an outline gets
     sureness: float  # the mean probability of its tumour windows
 
 
@@ -47,10 +48,12 @@ def contents_of(slide: Described, classifier: TissueClassifier) -> Contents | No
         return None
     inside = tissue.in_tumour | slide.layout.outlined
     probabilities = tissue.tumour_probability[tissue.classes == Cause.TUMOUR]
+    lesion = tissue.patches[tissue.in_tumour].sum() / total
     return Contents(
         inside=patches_by_class(tissue, inside) / total,
         outside=patches_by_class(tissue, ~inside) / total,
         has_tumour=tissue.has_tumour,
+        is_plain=tissue.has_tumour and (tissue.is_clear or lesion >= AMPLE_SHARE),
         sureness=float(probabilities.mean()) if tissue.has_tumour else 0.0,
     )
 
@@ -74,11 +77,11 @@ def fit_rule(
     if not rows:
         return None
     known = (each for each in contents if each is not None)
-    inside, outside, has_tumour, sureness = map(np.array, zip(*known, strict=True))
+    inside, outside, has_tumour, is_plain, sureness = map(np.array, zip(*known, strict=True))
     shares = (inside + outside).mean(axis=0)
     rule = TissueRule(classifier=classifier, shares=tuple(shares.tolist()))
     labels = dict(_labels(targets, [truth[rows] for truth in truths]))
-    why_off = _why_off(has_tumour, sureness, labels, patients[rows])
+    why_off = _why_off(is_plain, sureness, labels, patients[rows])
     if why_off:
         return rule.turned_off(why_off)
 
