@@ -12,7 +12,7 @@ import shapely
 from PIL import Image
 
 import braffast as bf
-from benchmarks.accuracy.cohorts import is_set_aside, read
+from benchmarks.accuracy.cohorts import DATA, is_set_aside, read
 from braffast import stats
 from braffast.batch.options import RunOptions
 from braffast.batch.running import DescribedCohort, described_cohort, stored_slide
@@ -131,7 +131,19 @@ def _try_finder(folder: Path, classes: list[Fields]) -> None:
                 ours = np.equal(truths, label)
                 line += f", class {label} {_with_interval(*patient_mean(dice[ours], names[ours]))}"
             line += f", a label for {called} of {TUMOUR_FREE} with no tumour"
+            line += _on_real_sections(model)
         print(line, flush=True)
+
+
+def _on_real_sections(model: bf.Model) -> str:
+    """Give the share of each that is scored, and its label: as it is, and with any tissue."""
+    lines = ""
+    for path in sorted((DATA / "whole").glob("*.tif")):
+        lines += f"\n    {path.stem:20}"
+        for any_tissue in (False, True):
+            found = model.predict(path, any_tissue=any_tissue)
+            lines += f" {found.usable:4.0%} {found.label or '-'}"
+    return lines
 
 
 def _dice(prediction: bf.Prediction, slide: Path) -> float:

@@ -25,7 +25,7 @@ from braffast.model.origin import Origin, check_private
 from braffast.model.prediction import Prediction, ScoredWindows
 from braffast.model.recipe import Recipe, UnknownDescriptorError
 from braffast.model.target import Target
-from braffast.model.tissue.rule import TissueRule
+from braffast.model.tissue.rule import TissueRule, label_text
 from braffast.model.tissue.tally import TissueTally
 from braffast.model.version2 import upgrade_version2
 from braffast.model.windows.doubt import in_doubt
@@ -146,7 +146,10 @@ class Model:
 
     def for_any_tissue(self) -> Model:
         """Return a copy in which the tissue classes leave nothing out."""
-        return replace(self, tissue=self.tissue.turned_off()) if self.tissue else self
+        if self.tissue is None:
+            return self
+        finder = self.finder and replace(self.finder, judged=None)
+        return replace(self, tissue=self.tissue.turned_off(), finder=finder)
 
     def find_tumour(
         self,
@@ -281,6 +284,10 @@ class Model:
             scored = scored._replace(reason=NO_FINDER)
         least = self.limits.least_patches if self.limits else 0
         first, *others = predictions(self.heads, scored, layout, least, familiar)
+        labels = [label_text(each.target.name, each.label) for each in (first, *others)]
+        if barred := [label for label in labels if label in scored.barred_labels]:
+            reason = f"it scores as {barred[0]}, but shows no tumour: if there is some, outline it"
+            return self.conclude(scored._replace(reason=reason, barred_labels=()), layout, sample)
         return replace(first, others=tuple(others))
 
     def save(self, path: PathLike) -> None:

@@ -61,6 +61,7 @@ class ScoredWindows(NamedTuple):
     # Only from a model with tissue classes.
     classes: np.ndarray | None = None  # as numbers of `Cause`
     patches: np.ndarray | None = None  # that are usable
+    barred_labels: tuple[str, ...] = ()  # that need tumour, where none was seen
     tumour_in_doubt: bool = False  # if these windows are only a sample
 
 

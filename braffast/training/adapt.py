@@ -89,7 +89,11 @@ def adapt(
         start = model
         if rule := model.tissue:
             training = training.with_contents(rule.classifier)
-            start = replace(model, tissue=widen_rule(rule, training.tissue_rule(rule.classifier)))
+            wider = widen_rule(rule, training.tissue_rule(rule.classifier))
+            if rule.needs_tumour and not wider.needs_tumour:
+                start = model.for_any_tissue()  # which frees its finder too
+            start = replace(start, tissue=wider)
+        old_finder = start.finder
         start = replace(start, finder=better_finder(start, training, threads))
         tumour = training
         if start.finder:
@@ -101,7 +105,7 @@ def adapt(
             _held_out(start, heads, tumour, training.slides),
         )
     record = _record(adapted, heads, training, before, after)
-    if start.finder is not model.finder:
+    if start.finder is not old_finder:
         record["notes"].append("The tumour finder was learnt anew, since that did better here.")
     if model.tissue and adapted.tissue and adapted.tissue.why_off != model.tissue.why_off:
         record["notes"].append(f"The model now scores any tissue: {adapted.tissue.why_off}.")

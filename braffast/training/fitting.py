@@ -96,7 +96,8 @@ def fit(
     tissue = training.tissue_rule(classifier) if classifier else None
     if tissue and training.any_tissue:
         tissue = tissue.turned_off()
-    finder = fit_finder(slides, training.tissues, patients, tissue, recipe, seed, threads)
+    for_finder = None if training.any_tissue else tissue
+    finder = fit_finder(slides, training.tissues, patients, for_finder, recipe, seed, threads)
     if training.origin.outlined:
         slides = tumour_of(slides, finder, tissue, threads)
     _require_tissue(training, np.array([slide.row_count > 0 for slide in slides]))

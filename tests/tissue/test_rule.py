@@ -198,12 +198,27 @@ def test_outlines_beside_mucosa_alone_do_not_teach_that_stroma_is_tumour(tmp_pat
     assert model.for_any_tissue().find_tumour(image, MPP).area > 2 * tumour.area
 
 
-def test_a_finder_of_what_the_classifier_does_not_know_is_left_alone(tmp_path):
+def test_a_finder_of_adenomas_needs_no_tumour_and_still_leaves_stroma(tmp_path):
     outline = tmp_path / "outline.geojson"
     outline.write_text(shapely.to_geojson(shapely.box(0, 256, 384, 512)))
-    texts = ["sss sss mmm mmm", "sss sss mum umu"] * 4
+    texts = ["uuu uuu mmm mmm", "uuu uuu TTT TTT"] * 4
     model = bf.train(write_cohort(tmp_path / "c", texts, LABELS[:8], [outline] * 8))
-    assert model.finder.judged is None and model.finder.dice > 0.9
+    image, adenoma = section("uuusss mmmsss mmmsss"), shapely.box(0, 128, 384, 384)
+    assert not model.tissue.needs_tumour and "stroma" not in model.finder.judged
+    assert model.find_tumour(image, MPP).equals(adenoma)
+    assert model.predict(section("sss sss"), mpp=MPP).reason.startswith("no tumour")
+
+
+def test_a_finders_region_is_not_called_carcinoma_without_tumour(tmp_path):
+    outline = tmp_path / "outline.geojson"
+    outline.write_text(shapely.to_geojson(shapely.box(0, 256, 384, 512)))
+    texts = ["sss sss mmm mmm", "sss sss TTT TTT"] * 4
+    model = bf.train(write_cohort(tmp_path / "c", texts, LABELS[:8], [outline] * 8))
+    assert model.tissue.tumour_labels == ("label = 1",)
+    assert [model.predict(section(text), mpp=MPP).label for text in texts[:2]] == ["0", "1"]
+    eager, image = replace(model, heads=(replace(model.heads[0], threshold=-9),)), section(texts[0])
+    assert "scores as label = 1, but shows no tumour" in eager.predict(image, mpp=MPP).reason
+    assert eager.predict(image, shapely.box(0, 256, 384, 512), MPP).label == "1"
 
 
 def rule_of(slides, labels, patients=None, sureness=0.9):

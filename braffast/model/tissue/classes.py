@@ -123,7 +123,7 @@ def map_tissue(
     classes[is_tumour] = Cause.TUMOUR
     return TissueMap(
         classes=classes,
-        in_tumour=_closed(_joined(is_tumour | is_mucin, is_tumour)) & is_tissue,
+        in_tumour=closed(_joined(is_tumour | is_mucin, is_tumour)) & is_tissue,
         unsure=suspect & ~is_tumour,
         tumour_probability=tumour_probability,
         patches=patches,
@@ -161,7 +161,7 @@ def _joined(windows: np.ndarray, seeds: np.ndarray, reach: int = 1) -> np.ndarra
     return windows & reached
 
 
-def _closed(windows: np.ndarray) -> np.ndarray:
+def closed(windows: np.ndarray) -> np.ndarray:
     """Fill the narrow gaps between these windows, by morphological closing."""
     if np.count_nonzero(windows) < 2:
         return windows

@@ -26,6 +26,9 @@ class TissueRule:
         what they had, and the model scores any tissue.
     inside, outside : tuple of str
         The classes that are scored within the tumour's outline, and elsewhere.
+    tumour_labels : tuple of str
+        While it is off: the labels, as `label_text` has them, whose own patients nearly all had
+        tumour. Where a finder chose the region, these are given only if tumour is seen there.
     """
 
     classifier: TissueClassifier
@@ -33,6 +36,7 @@ class TissueRule:
     why_off: str = ""
     inside: tuple[str, ...] = CLASS_NAMES
     outside: tuple[str, ...] = CLASS_NAMES
+    tumour_labels: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         known = {*self.inside, *self.outside} <= set(CLASS_NAMES)
@@ -47,15 +51,19 @@ class TissueRule:
         return TissueRule(classifier=self.classifier, shares=self.shares, why_off=why)
 
     def scored(self, tissue: TissueMap, *, all_inside: bool) -> np.ndarray:
-        """Return a grid of the windows that count, while the rule is on.
+        """Return a grid of the windows that count.
 
         With `all_inside`, an outline or a finder has said already that they lie in the tumour.
         """
-        if not tissue.has_tumour:
+        if self.needs_tumour and not tissue.has_tumour:
             return np.zeros_like(tissue.in_tumour)
         inside = are_of(tissue.classes, self.inside)
         outside = are_of(tissue.classes, self.outside)
         return np.where(tissue.in_tumour | all_inside, inside, outside)
+
+
+def label_text(target: str, label: str) -> str:
+    return f"{target} = {label}"
 
 
 def are_of(classes: np.ndarray, names: tuple[str, ...]) -> np.ndarray:

@@ -9,7 +9,7 @@ from braffast.model.evidence import count_causes
 from braffast.model.prediction import DROPPED, NO_TUMOUR, ScoredWindows
 from braffast.model.tissue.classes import ClassTally
 from braffast.model.tissue.rule import TissueRule, are_of
-from braffast.model.windows.finder import FinderTally, TumourFinder
+from braffast.model.windows.finder import NOTHING_FOUND, FinderTally, TumourFinder
 from braffast.model.windows.scorer import WindowMean, WindowTally
 from braffast.model.windows.space import Limits
 from braffast.phrases import percent
@@ -58,19 +58,25 @@ class TissueTally:
         found = has_score.copy()  # all, where there is no finder
         found[has_score] = scored.causes != Cause.NOT_TUMOUR
         tissue = self._classes.finish(found)
-        classes = tissue.classes[has_score]
-        scored = scored._replace(classes=classes, patches=tissue.patches[has_score])
-        if not self._rule.needs_tumour or not has_score.any():
-            return scored
-
-        counts = self._rule.scored(tissue, all_inside=self._all_inside)
+        counts = found & self._rule.scored(tissue, all_inside=self._all_inside)
         if self._finder:
-            counts &= self._finder.possible(tissue)
-        left_out = (found & ~counts)[has_score]
+            counts &= self._finder.narrowed(found, tissue, self._rule)
+
+        reason = scored.reason
+        if self._rule.needs_tumour and has_score.any() and not tissue.has_tumour:
+            reason = self._why_no_tumour()
+        elif found.any() and not counts.any():
+            reason = NOTHING_FOUND
+        classes = tissue.classes[has_score]
+        tumour_labels = self._rule.tumour_labels if self._finder else ()
+        tumour_matters = self._rule.needs_tumour or bool(tumour_labels)
         return scored._replace(
-            causes=np.where(left_out, classes, scored.causes),
-            reason=scored.reason if tissue.has_tumour else self._why_no_tumour(),
-            tumour_in_doubt=not tissue.is_clear,
+            causes=np.where((found & ~counts)[has_score], classes, scored.causes),
+            reason=reason,
+            classes=classes,
+            patches=tissue.patches[has_score],
+            barred_labels=() if tissue.has_tumour else tumour_labels,
+            tumour_in_doubt=tumour_matters and not tissue.is_clear,
         )
 
     def _why_no_tumour(self) -> str:

@@ -13,7 +13,7 @@ from braffast.features.descriptor import Descriptor
 from braffast.kernels import project
 from braffast.model.neighbours import neighbourhood_means
 from braffast.model.prediction import DROPPED, NO_TUMOUR, Evidence, ScoredWindows, union_of_boxes
-from braffast.model.tissue.classes import TissueMap, tissue_of
+from braffast.model.tissue.classes import TissueMap, closed, tissue_of
 from braffast.model.tissue.rule import CLASS_NAMES, TissueRule, are_of
 from braffast.model.windows.scorer import WindowTally
 from braffast.model.windows.space import WindowSpace
@@ -30,7 +30,7 @@ _LOGIT_BOUND = 6.0
 _VOTE = 4.0
 # Less of a slide's tissue than this could be the finder's errors alone.
 _LEAST_SHARE = 0.01
-_NO_TUMOUR = f"{NO_TUMOUR}: if there is some, outline it"
+NOTHING_FOUND = f"{NO_TUMOUR}: if there is some, outline it"
 NO_FINDER = (
     "the model was trained inside outlines and has no tumour finder, so other tissue may dilute "
     "this score: outline the tumour"
@@ -54,9 +54,8 @@ class TumourFinder:
     least_peak : float
         A slide has tumour only if some window's log odds reach this, as those of outlined ones do.
     judged : tuple of str, or None for all
-        The tissue classes that it may take for tumour, away from the built-in tumour. Of the
-        others, its outlines left too little outside to learn from. It holds while the model's
-        tissue rule is on.
+        The tissue classes that it may take for tumour by itself. Its outlines taught it too little
+        of the others, which count only where tumour encloses them.
     dice, interval, slides
         The mean Dice on held-out outlines, its 95% interval, and the number of those outlines.
     """
@@ -109,14 +108,18 @@ class TumourFinder:
     def found_on(self, slide: Described, rule: TissueRule | None) -> np.ndarray:
         """Return a grid of the windows of a described slide that are taken for tumour."""
         found = self.chances(*self.logit_grid(slide)) > 0
-        if rule and rule.needs_tumour:
-            found &= self.possible(tissue_of(slide, rule.classifier, found))
-        return found
+        if rule is None:
+            return found
+        return self.narrowed(found, tissue_of(slide, rule.classifier, found), rule)
 
-    def possible(self, tissue: TissueMap) -> np.ndarray:
-        """Return a grid of the windows that the tissue classes let it take for tumour."""
-        judged = are_of(tissue.classes, self.judged or CLASS_NAMES)
-        return (tissue.in_tumour | judged) & tissue.has_tumour
+    def narrowed(self, found: np.ndarray, tissue: TissueMap, rule: TissueRule) -> np.ndarray:
+        """Return those of the `found` windows that the tissue classes let stand."""
+        if rule.needs_tumour and not tissue.has_tumour:
+            return np.zeros_like(found)
+        if self.judged is None:
+            return found
+        left = found & closed(tissue.in_tumour | (found & are_of(tissue.classes, self.judged)))
+        return left & (tissue.patches[left].sum() >= _LEAST_SHARE * tissue.patches.sum())
 
     def chances(self, logits: np.ndarray, patches: np.ndarray) -> np.ndarray:
         """From grids of logits and patches, the chance of tumour; 0 where it is a half or less."""
@@ -159,7 +162,7 @@ class FinderTally:
         return scored._replace(
             weights=scored.weights * chances[:, None],
             causes=np.where(chances > 0, scored.causes, np.int8(Cause.NOT_TUMOUR)),
-            reason=_NO_TUMOUR if none_found else scored.reason,
+            reason=NOTHING_FOUND if none_found else scored.reason,
         )
 
 

@@ -58,7 +58,10 @@ def tissue_facts(model: Model) -> Iterator[tuple[str, str]]:
     held = ", ".join(f"{percent(share)} {name}" for share, name in ranked if share)
     if not rule.needs_tumour:
         yield "Tissue", f"learnt from {held}, if that was colorectal H&E"
-        yield "Scores", f"any tissue. The tissue rule is off: {rule.why_off}"
+        scored = f"any tissue. The tissue rule is off: {rule.why_off}"
+        if model.finder and rule.tumour_labels:
+            scored += f". With no outline, {some(rule.tumour_labels)} needs tumour"
+        yield "Scores", scored
         return
     scored = some(rule.outside)
     if within := [name for name in rule.inside if name not in rule.outside]:

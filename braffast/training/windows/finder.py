@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 
 import numpy as np
 from scipy.stats import t as student
@@ -36,6 +37,8 @@ _LEAST_OTHER_SHARE, _LEAST_OTHER_WINDOWS = 0.1, 4
 _PEAK_QUANTILE, _HIGHEST_PEAK = 0.1, 4.0
 # Outlines teach that a tissue class is not tumour only if it is this much of what they leave out.
 _TAUGHT_SHARE = 0.1
+# Where the tissue rule is off, as on another organ, the classes may cost a finder this much Dice.
+_MOST_DICE_LOST = 0.02
 TOO_LITTLE = (
     f"a tumour finder needs outlines on slides of at least {LEAST_OUTLINED_PATIENTS} patients "
     f"that leave {_LEAST_OTHER_SHARE:.0%} or more of the tissue outside"
@@ -159,13 +162,22 @@ def fit_finder(
 
     pairs_of_grids = zip(held_out, truths, strict=True)
     found = [finder.chances(logits, patches) > 0 for logits, (patches, _) in pairs_of_grids]
-    if rule and rule.needs_tumour:
-        maps = [
-            tissue_of(whole, rule.classifier, each)
-            for whole, each in zip(wholes, found, strict=True)
-        ]
-        finder = replace(finder, judged=_taught_classes(maps, truths))
-        found = [each & finder.possible(tissue) for each, tissue in zip(found, maps, strict=True)]
+    alone = _with_dice(finder, found, truths, patient)
+    if rule is None:
+        return alone
+    maps = list(map(tissue_of, wholes, repeat(rule.classifier), found))
+    finder = replace(finder, judged=_judged_classes(maps, truths, rule))
+    narrowed = list(map(finder.narrowed, found, maps, repeat(rule)))
+    helped = _with_dice(finder, narrowed, truths, patient)
+    return helped if rule.needs_tumour or helped.dice >= alone.dice - _MOST_DICE_LOST else alone
+
+
+def _with_dice(
+    finder: TumourFinder,
+    found: list[np.ndarray],
+    truths: list[tuple[np.ndarray, np.ndarray]],
+    patient: np.ndarray,
+) -> TumourFinder:
     dice = [_dice(each, *truth) for each, truth in zip(found, truths, strict=True)]
     mean, interval = patient_mean(dice, patient)
     return replace(finder, dice=mean, interval=interval, slides=len(dice))
@@ -242,8 +254,8 @@ def _with_context(
     return replace(finder, least_peak=float(least))
 
 
-def _taught_classes(
-    maps: list[TissueMap], truths: list[tuple[np.ndarray, np.ndarray]]
+def _judged_classes(
+    maps: list[TissueMap], truths: list[tuple[np.ndarray, np.ndarray]], rule: TissueRule
 ) -> tuple[str, ...]:
     """Return the tumour's own classes, and those that the outlines left enough of outside."""
     left_out = [
@@ -251,6 +263,8 @@ def _taught_classes(
         for tissue, (_, inside) in zip(maps, truths, strict=True)
     ]
     shares = np.mean([each / each.sum() for each in left_out if each.any()], axis=0)
+    if not rule.needs_tumour:  # what was outlined is then of other classes too, as an adenoma is
+        shares = np.maximum(shares, rule.shares)
     return tuple(
         name
         for name, share in zip(CLASS_NAMES, shares, strict=True)

@@ -12,7 +12,7 @@ from braffast.kernels.threads import stop_if_abandoned
 from braffast.model.target import Target
 from braffast.model.tissue.classes import AMPLE_SHARE, TissueMap, tissue_of
 from braffast.model.tissue.classifier import TissueClassifier
-from braffast.model.tissue.rule import CLASS_NAMES, TissueRule
+from braffast.model.tissue.rule import CLASS_NAMES, TissueRule, label_text
 from braffast.phrases import percent
 from braffast.regions.causes import TISSUE_CLASSES, Cause
 from braffast.training.folds import patient_numbers
@@ -83,7 +83,12 @@ def fit_rule(
     labels = dict(_labels(targets, [truth[rows] for truth in truths]))
     why_off = _why_off(is_plain, sureness, labels, patients[rows])
     if why_off:
-        return rule.turned_off(why_off)
+        tumour_labels = tuple(
+            label
+            for label, slides in labels.items()
+            if not _why_off(is_plain[slides], sureness[slides], {}, patients[rows][slides])
+        )
+        return replace(rule, why_off=why_off, tumour_labels=tumour_labels)
 
     # A class that only one label has, as mucin may be, can be rare in the whole cohort.
     groups = [has_tumour, *(has_tumour & with_label for with_label in labels.values())]
@@ -97,8 +102,11 @@ def fit_rule(
 
 def widen_rule(old: TissueRule, new: TissueRule | None) -> TissueRule:
     """Return a rule that also scores what another lab's slides hold, or is off if theirs is."""
-    if new is None or not old.needs_tumour:
+    if new is None:
         return old
+    if not old.needs_tumour:
+        kept = [each for each in old.tumour_labels if new.needs_tumour or each in new.tumour_labels]
+        return replace(old, tumour_labels=tuple(kept))
     if not new.needs_tumour:
         return old.turned_off(f"in the lab that it was adapted to, {new.why_off}")
     inside = _in_order({*old.inside, *new.inside})
@@ -112,7 +120,7 @@ def _labels(
     for target, truth in zip(targets, truths, strict=True):
         for index, name in enumerate(target.classes):
             if (truth == index).any():
-                yield f"{target.name} = {name}", truth == index
+                yield label_text(target.name, name), truth == index
 
 
 def _why_off(
