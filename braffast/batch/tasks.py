@@ -137,4 +137,5 @@ class Inspecting(Task[Inspection]):
         return inspection_row(name, found)
 
     def summary(self, found: Inspection) -> str:
-        return found.reason or f"{percent(found.tumour_share)} tumour"
+        unsure = f", and {found.unsure_area:.2g} mm² unsure" if found.unsure_area else ""
+        return found.reason or f"{percent(found.tumour_share)} tumour{unsure}"

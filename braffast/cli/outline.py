@@ -61,7 +61,7 @@ def _method(args: argparse.Namespace) -> _Method:
         return _finder(args.model)
     from braffast.model.tissue.inspection import find_tumour
 
-    return find_tumour, "Colorectal tumour found by braffast's tissue classes", []
+    return find_tumour, "Colorectal tumour, with its mucin and what they enclose", []
 
 
 def _pen() -> _Method:

@@ -76,6 +76,8 @@ def _check_sample_types(jobs: list[Job], args: argparse.Namespace) -> None:
 
 
 def _introduction(model: Model, rule: RegionRule) -> str:
+    from braffast.model.tissue.rule import ANY_TISSUE
+
     sentences = []
     for head in model.heads:
         if head.target.kind == "binary":
@@ -86,6 +88,8 @@ def _introduction(model: Model, rule: RegionRule) -> str:
     sentences.append(f"Region: {rule.text}.")
     if model.tissue and model.tissue.needs_tumour:
         sentences.append("A slide with no tumour gets no label.")
+    elif model.tissue and model.tissue.why_off == ANY_TISSUE:
+        sentences.append("With --any-tissue, a slide with no tumour gets a label too.")
     if model.origin.synthetic:
         sentences.append("The model was trained on synthetic slides.")
     return " ".join(sentences)

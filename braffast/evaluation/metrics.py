@@ -24,6 +24,7 @@ from braffast.evaluation.performance import (
 )
 from braffast.evaluation.tissue import classes_by_label
 from braffast.model.model import Model
+from braffast.model.prediction import NO_TUMOUR
 from braffast.regions.choice import SlideSource
 from braffast.training.windows.finder import patient_mean
 
@@ -66,6 +67,7 @@ def gather_metrics(held_out: HeldOut, columns: ClinicalColumns, settings: Result
         ],
         "flagged_slides": sum(any(p.reason for p in e.targets.values()) for e in predictions),
         "unscored_slides": int(np.isnan([each.score for each in predictions]).sum()),
+        "slides_without_tumour": sum(each.reason.startswith(NO_TUMOUR) for each in predictions),
         "usable": float(np.mean([each.usable for each in predictions])),
         "lost": {
             cause: {"mean": each.mean(), "largest": each.max(), "slides": int((each > 0).sum())}
@@ -192,6 +194,7 @@ def _tissue_rule(model: Model) -> Result | None:
         "on": rule.needs_tumour,
         "why_off": rule.why_off,
         "scored_inside": list(rule.inside),
+        "scored_outlined": list(rule.outlined),
         "scored_outside": list(rule.outside),
     }
 

@@ -214,7 +214,10 @@ def _target_cautions(result: Result) -> Iterator[str]:
         yield "The predicted values are no better than giving everyone the mean."
     if result["unscored"]:
         count = counted(result["unscored"], result["unit"])
-        yield f"The median score stands in for {count} with no usable tissue, or no tumour."
+        yield (
+            f"The median score, and its call, stand in for {count} with no usable tissue or no "
+            "tumour. In use, they would get no label."
+        )
 
 
 def summary(metrics: Result) -> str:

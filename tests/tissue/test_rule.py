@@ -76,6 +76,16 @@ def test_an_outline_vouches_for_its_stroma(model):
     assert set(found.evidence.left_out) == {"", "mucosa"}
 
 
+def test_an_outline_brings_back_a_class_that_only_slides_with_no_tumour_had(tmp_path):
+    cohort = write_cohort(tmp_path, (TUMOURS + ["mmm mmm"] * 2) * 4, [0, 1] * 8)
+    patients = [f"p{index // 4}-{index % 2}" for index in range(16)]
+    model = bf.train(bf.Cohort(cohort.slides, cohort.labels, patients, mpp=MPP))
+    assert model.tissue.slides_without_tumour == 8
+    image = section(DILUTED)
+    assert "mucosa" in model.predict(image, mpp=MPP).lost
+    assert "mucosa" not in model.predict(image, shapely.box(0, 0, 384, 512), MPP).lost
+
+
 def test_any_tissue_scores_as_a_model_without_classes_does(model):
     image = section("sss sss")
     found = model.predict(image, mpp=MPP, any_tissue=True)
@@ -143,7 +153,8 @@ def test_the_command_names_the_rule_and_scores_again_without_it(model, tmp_path,
     assert rows_in("p.csv")[0]["score"] == ""
     assert "Stroma and muscle" in (tmp_path / "out/s.tif.html").read_text("utf-8")
     assert Image.open("out/s.tif.map.png").height > 480
-    braffast("predict", "m", "s.tif", "-o", "p.csv", "--any-tissue")
+    done = braffast("predict", "m", "s.tif", "-o", "p.csv", "--any-tissue")
+    assert "no tumour gets a label too" in done.err
     (row,) = rows_in("p.csv")
     assert row["score"]
 

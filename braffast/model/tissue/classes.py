@@ -119,7 +119,8 @@ def map_tissue(
     is_ample = patches[lesion & region].sum() >= ample
     is_ample &= patches[suspect & region].sum() >= ample / 3
     seeds = foci | (suspect & region) if is_ample else foci
-    is_tumour = _joined(lead > -_BESIDE_TUMOUR, suspect & _joined(lesion, seeds), reach=0)
+    confirmed = suspect & _joined(lesion, seeds)
+    is_tumour = _joined(lead > -_BESIDE_TUMOUR, confirmed, reach=0)
     classes[is_tumour] = Cause.TUMOUR
     return TissueMap(
         classes=classes,
@@ -166,5 +167,5 @@ def closed(windows: np.ndarray) -> np.ndarray:
     if np.count_nonzero(windows) < 2:
         return windows
     padded = np.pad(windows, _GAP_REACH)
-    closed = ~dilate(~dilate(padded, _GAP_REACH), _GAP_REACH)
-    return closed[_GAP_REACH:-_GAP_REACH, _GAP_REACH:-_GAP_REACH]
+    filled = ~dilate(~dilate(padded, _GAP_REACH), _GAP_REACH)
+    return filled[_GAP_REACH:-_GAP_REACH, _GAP_REACH:-_GAP_REACH]

@@ -30,7 +30,10 @@ if TYPE_CHECKING:
 
     from braffast.regions.choice import Outline
 
-CAUTION = "The tissue classes are for colorectal H&E. For research only, not for diagnosis."
+CAUTION = (
+    "The tissue classes are for colorectal H&E, and can miss a tumour. For research only, not for "
+    "diagnosis."
+)
 # As with a model of whole tissue, an outline is used only if it is asked for.
 WHOLE_TISSUE = TrainedRegion(outlined=False)
 
@@ -142,7 +145,10 @@ def find_tumour(slide: PathLike, mpp: float | None, *, force_mpp: bool) -> BaseG
     if seen.reason:
         raise BraffastError(f"{slide}: {seen.reason}.")
     if seen.tumour.is_empty:
-        raise BraffastError(f"{slide}: no tumour was found. If there is some, outline it by hand.")
+        unsure = f", but {seen.unsure_area:.2g} mm² is unsure" if seen.unsure_area else ""
+        raise BraffastError(
+            f"{slide}: no tumour was found{unsure}. If there is some, outline it by hand."
+        )
     return seen.tumour
 
 

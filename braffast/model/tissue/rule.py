@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from braffast.model.tissue.classes import TissueMap
 from braffast.model.tissue.classifier import TissueClassifier
 from braffast.regions.causes import TISSUE_CLASSES, Cause
 
 CLASS_NAMES = tuple(kind.text for kind in TISSUE_CLASSES)
+ANY_TISSUE = "--any-tissue was given"
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -25,7 +25,11 @@ class TissueRule:
         Empty if nearly all training patients had tumour, and the rule holds. Otherwise it says
         what they had, and the model scores any tissue.
     inside, outside : tuple of str
-        The classes that are scored within the tumour's outline, and elsewhere.
+        The classes that are scored within the tumour that braffast finds, and elsewhere.
+    outlined : tuple of str
+        Those that are scored in an outline. They are more, since whoever drew it saw tumour there.
+    slides_without_tumour : int
+        Of training. They were learnt from, but set no threshold and count in no accuracy.
     tumour_labels : tuple of str
         While it is off: the labels, as `label_text` has them, whose own patients nearly all had
         tumour. Where a finder chose the region, these are given only if tumour is seen there.
@@ -36,10 +40,12 @@ class TissueRule:
     why_off: str = ""
     inside: tuple[str, ...] = CLASS_NAMES
     outside: tuple[str, ...] = CLASS_NAMES
+    outlined: tuple[str, ...] = CLASS_NAMES
+    slides_without_tumour: int = 0
     tumour_labels: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        known = {*self.inside, *self.outside} <= set(CLASS_NAMES)
+        known = {*self.inside, *self.outside, *self.outlined} <= set(CLASS_NAMES)
         if not known or len(self.shares) != len(CLASS_NAMES):
             raise ValueError("its tissue classes are not those of braffast")
 
@@ -47,19 +53,8 @@ class TissueRule:
     def needs_tumour(self) -> bool:
         return not self.why_off
 
-    def turned_off(self, why: str = "--any-tissue was given") -> "TissueRule":
+    def turned_off(self, why: str = ANY_TISSUE) -> "TissueRule":
         return TissueRule(classifier=self.classifier, shares=self.shares, why_off=why)
-
-    def scored(self, tissue: TissueMap, *, all_inside: bool) -> np.ndarray:
-        """Return a grid of the windows that count.
-
-        With `all_inside`, an outline or a finder has said already that they lie in the tumour.
-        """
-        if self.needs_tumour and not tissue.has_tumour:
-            return np.zeros_like(tissue.in_tumour)
-        inside = are_of(tissue.classes, self.inside)
-        outside = are_of(tissue.classes, self.outside)
-        return np.where(tissue.in_tumour | all_inside, inside, outside)
 
 
 def label_text(target: str, label: str) -> str:

@@ -15,7 +15,7 @@ from braffast.model.windows.space import Limits
 from braffast.phrases import percent
 from braffast.regions.causes import ARTEFACTS, Cause
 
-_NO_TUMOUR = f"{NO_TUMOUR}: if there is some, check the resolution, or give --any-tissue"
+_NO_TUMOUR = f"{NO_TUMOUR}: if there is some, outline it. --any-tissue scores a slide regardless"
 # With this share of the tissue under artefacts, the tumour may well be there.
 _HIDING_SHARE = 0.2
 
@@ -41,14 +41,18 @@ class TissueTally:
         self._limits = limits
         self._layout = layout
         self._classes = ClassTally(rule.classifier, descriptor, layout)
-        self._all_inside = layout.outlined or finder is not None
+        # The classes that are scored within the built-in tumour, and elsewhere.
+        self._inside, self._outside = rule.inside, rule.outside
+        if layout.outlined:
+            self._inside = self._outside = rule.outlined
+        elif finder:
+            self._outside = rule.inside
         self._mean_of_all = WindowMean(descriptor.width)
 
     def add(self, positions: np.ndarray, values: np.ndarray, patches: np.ndarray) -> None:
         classes = self._classes.add(positions, values)
         # The limits on a slide's mean come from the scored classes, so the others stay out of it.
-        scored = self._rule.inside if self._all_inside else self._rule.outside
-        self._tally.add(positions, values, patches, in_mean=are_of(classes, scored))
+        self._tally.add(positions, values, patches, in_mean=are_of(classes, self._outside))
         if self._rule.needs_tumour:
             self._mean_of_all.add(values, patches)
 
@@ -58,12 +62,15 @@ class TissueTally:
         found = has_score.copy()  # all, where there is no finder
         found[has_score] = scored.causes != Cause.NOT_TUMOUR
         tissue = self._classes.finish(found)
-        counts = found & self._rule.scored(tissue, all_inside=self._all_inside)
+        inside = are_of(tissue.classes, self._inside)
+        outside = are_of(tissue.classes, self._outside)
+        counts = found & np.where(tissue.in_tumour, inside, outside)
         if self._finder:
             counts &= self._finder.narrowed(found, tissue, self._rule)
 
         reason = scored.reason
         if self._rule.needs_tumour and has_score.any() and not tissue.has_tumour:
+            counts[:] = False
             reason = self._why_no_tumour()
         elif found.any() and not counts.any():
             reason = NOTHING_FOUND

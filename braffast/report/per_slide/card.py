@@ -57,15 +57,20 @@ def tissue_facts(model: Model) -> Iterator[tuple[str, str]]:
     ranked = sorted(zip(rule.shares, CLASS_NAMES, strict=True), reverse=True)
     held = ", ".join(f"{percent(share)} {name}" for share, name in ranked if share)
     if not rule.needs_tumour:
-        yield "Tissue", f"learnt from {held}, if that was colorectal H&E"
+        yield "Tissue", f"learnt from {held} (classes of colorectal H&E)"
         scored = f"any tissue. The tissue rule is off: {rule.why_off}"
         if model.finder and rule.tumour_labels:
             scored += f". With no outline, {some(rule.tumour_labels)} needs tumour"
         yield "Scores", scored
         return
-    scored = some(rule.outside)
+    if count := rule.slides_without_tumour:
+        held += f". {counted(count, 'slide')} showed no tumour, and the accuracy leaves those out"
+    places = [some(rule.outside)]
     if within := [name for name in rule.inside if name not in rule.outside]:
-        scored += f", and within the tumour {some(within)}"
+        places.append(f"{some(within)} if tumour encloses it")
+    if outlined := [name for name in rule.outlined if name not in rule.inside]:
+        places.append(f"{some(outlined)} inside an outline")
+    scored = "; ".join(places)
     yield "Tissue", f"learnt from {held}"
     yield "Scores", f"{scored}. The tissue rule is on: a slide with no tumour gets no label"
 

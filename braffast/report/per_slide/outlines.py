@@ -64,8 +64,9 @@ class Outliner:
         yield tag("h1", title)
         yield tag(
             "p.small",
-            "What is not veiled is inside. To correct an outline, open its slide in QuPath, drag "
-            "the file onto it, edit, and export the annotations as GeoJSON over that file.",
+            "For research only: an outline can miss tumour. What lies outside one is shown paler. "
+            "To correct it, open its slide in QuPath, drag the file onto it, edit, and export the "
+            "annotations as GeoJSON over that file.",
         )
         yield Markup('<div class="sheet">')
         stems = Counter(outline_stem(row.slide).casefold() for row in rows)

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _EXAMPLES = 4
 _EXAMPLE_PIXELS = 128
 _KEY_TITLE = (
-    "Tissue classes. An unsure window looks like tumour, but is too alone or faint to count:"
+    "Tissue classes. An unsure window looks like tumour, but is too isolated or faint to count:"
 )
 
 
@@ -48,7 +48,9 @@ def tissue_map(
     canvas.paste_bands(tissue_bands(canvas.pixels, seen, slide))
     draw = ImageDraw.Draw(canvas.image)
     for box in seen.boxes[seen.unsure]:
-        draw.rectangle(canvas.place(box, slide), outline=CLASS_COLOURS[Cause.TUMOUR], width=2)
+        frame = canvas.place(box, slide)
+        draw.rectangle(frame, outline="white", width=3)  # so that it shows on dark classes
+        draw.rectangle(frame, outline=CLASS_COLOURS[Cause.TUMOUR], width=2)
     canvas.draw_scale_bar(canvas.legend_top, slide)
     top = canvas.legend_top + LINE
     canvas.list_keys(top, _KEY_TITLE if seen.unsure_area else "Tissue classes:", classes)

@@ -4,12 +4,16 @@ import numpy as np
 
 from braffast.model.model import Model
 from braffast.model.prediction import Prediction
+from braffast.model.tissue.rule import ANY_TISSUE
 from braffast.phrases import percent
 
 
 def cautions(model: Model) -> str:
     synthetic = " The model was trained on synthetic slides." * model.origin.synthetic
-    return f"For research only, not for diagnosis.{synthetic}"
+    forced = ""
+    if model.tissue and model.tissue.why_off == ANY_TISSUE:
+        forced = " With --any-tissue, a call does not mean that there is tumour."
+    return f"For research only, not for diagnosis.{synthetic}{forced}"
 
 
 def headline(prediction: Prediction) -> str:

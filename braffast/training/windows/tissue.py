@@ -97,7 +97,14 @@ def fit_rule(
     # However rare these are, they belong to the tumour. Pools of mucin can lie far from its cells.
     scored_outside = _common(outside, groups) | (seen & {"tumour", "mucin"})
     scored_inside = _common(inside, groups) | scored_outside | (seen & {"stroma"})
-    return replace(rule, inside=_in_order(scored_inside), outside=_in_order(scored_outside))
+    scored_outlined = scored_inside | _common(inside + outside, [np.ones(len(rows), bool)])
+    return replace(
+        rule,
+        inside=_in_order(scored_inside),
+        outside=_in_order(scored_outside),
+        outlined=_in_order(scored_outlined),
+        slides_without_tumour=int(np.count_nonzero(~has_tumour)),
+    )
 
 
 def widen_rule(old: TissueRule, new: TissueRule | None) -> TissueRule:
@@ -109,8 +116,12 @@ def widen_rule(old: TissueRule, new: TissueRule | None) -> TissueRule:
         return replace(old, tumour_labels=tuple(kept))
     if not new.needs_tumour:
         return old.turned_off(f"in the lab that it was adapted to, {new.why_off}")
-    inside = _in_order({*old.inside, *new.inside})
-    return replace(old, inside=inside, outside=_in_order({*old.outside, *new.outside}))
+    return replace(
+        old,
+        inside=_in_order({*old.inside, *new.inside}),
+        outside=_in_order({*old.outside, *new.outside}),
+        outlined=_in_order({*old.outlined, *new.outlined}),
+    )
 
 
 def _labels(
