@@ -69,6 +69,12 @@ def test_scattered_or_faint_tumour_in_a_section_is_only_unsure():
     assert found.unsure[0, 0] and found.unsure[2, 3] and found.unsure[1, 9]
 
 
+def test_faint_tumour_counts_where_it_is_solid_and_not_as_a_band():
+    rest = "s" * 25
+    assert mapped(f"ttttttt{rest} " * 5).has_tumour
+    assert not mapped(f"{'t' * 32} " * 3 + f"{'s' * 32} " * 9).has_tumour
+
+
 def test_a_focus_takes_in_the_tumour_near_it_and_no_other():
     found = mapped("TTsssssssssT TTssTsssssss ssssssssssss")
     assert drawn(found) == "TTssssssssss TTssTsssssss ssssssssssss"

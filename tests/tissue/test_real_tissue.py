@@ -39,6 +39,12 @@ def test_vessels_and_fat_get_no_msi_call(msi_model):
     assert msi_model.predict(real_file("whole/carcinoma-in-fat.tif"), vessels).label == ""
 
 
+def test_a_metastasis_is_found_in_its_node_and_not_in_the_vessels():
+    tumour = bf.inspect_slide(real_file("whole/carcinoma-in-fat.tif")).tumour
+    assert tumour.contains(shapely.Point(2600, 5300))
+    assert not tumour.intersects(shapely.box(500, 1000, 2400, 3600))
+
+
 def test_a_mucinous_carcinoma_is_scored_with_its_mucin_and_without_its_muscle(msi_model):
     path = real_file("whole/mucinous-carcinoma.tif")
     seen, found = bf.inspect_slide(path), msi_model.predict(path)

@@ -18,6 +18,8 @@ _VOTE = 3.0
 # at 98% are enough, and so are nine at 83%.
 _FOCUS = 14.0
 _SUREST = 0.99
+# Unsure windows make a focus too if they are solid: this share of 5 × 5.
+_SOLID_SHARE = 0.75
 # A small field has no room for a focus. So it is also enough that this share of a region is
 # tumour, with any mucin that is joined to it. A third of that must be tumour itself.
 AMPLE_SHARE = 0.3
@@ -115,6 +117,7 @@ def map_tissue(
     suspect = lead > 0
     lesion = _joined(suspect | is_mucin, suspect)
     foci = neighbourhood_sums(log_odds, 1) >= _FOCUS
+    foci |= neighbourhood_sums(suspect * fullness, 2) >= _SOLID_SHARE * 5 * 5
     ample = (_LESSER_SHARE if lenient else AMPLE_SHARE) * patches.sum(where=region)
     is_ample = patches[lesion & region].sum() >= ample
     is_ample &= patches[suspect & region].sum() >= ample / 3
