@@ -215,8 +215,8 @@ def _target_cautions(result: Result) -> Iterator[str]:
     if result["unscored"]:
         count = counted(result["unscored"], result["unit"])
         yield (
-            f"The median score, and its call, stand in for {count} with no usable tissue or no "
-            "tumour. In use, they would get no label."
+            f"The median score stands in for {count} with no usable tissue or no tumour, and its "
+            "call counts. In use, they would get no label."
         )
 
 

@@ -21,7 +21,7 @@ NONE = np.nan
 
 
 def model_of(*targets):
-    return SimpleNamespace(targets=targets, origin=SimpleNamespace(synthetic=True))
+    return SimpleNamespace(targets=targets, origin=SimpleNamespace(synthetic=True), tissue=None)
 
 
 MODEL = model_of(MSI)
