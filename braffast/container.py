@@ -138,6 +138,10 @@ class Container:
     def array_names(self) -> list[str]:
         return list(self._arrays)
 
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Read every array, by name."""
+        return {name: self.array(name) for name in self.array_names}
+
     def shape(self, name: str) -> tuple[int, ...]:
         return tuple(self._arrays[name]["shape"])
 

@@ -17,7 +17,7 @@ from braffast.kernels.threads import thread_count
 from braffast.model.describe import SlideDescriptors
 from braffast.model.model import require_recipe
 from braffast.model.origin import Origin
-from braffast.model.prediction import NO_TUMOUR, Call
+from braffast.model.prediction import Call
 from braffast.model.recipe import Recipe, load_recipe
 from braffast.model.target import Target
 from braffast.training.blas import one_blas_thread
@@ -124,7 +124,7 @@ class SlideClassifier(ClassifierMixin, _OnSlides):
         slides = _checked(X, self.model_.recipe)
         found = [self.model_.predict_stored(slide).without_windows() for slide in slides]
         # scikit-learn has no way to give no answer.
-        if count := sum(each.reason.startswith(NO_TUMOUR) for each in found):
+        if count := sum(each.lacks_tumour for each in found):
             message = (
                 f"No tumour was found in {count} of {len(found)} slides. They get a score of 0, "
                 "and their class means nothing."

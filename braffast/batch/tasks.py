@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from braffast.batch.fingerprint import digest, fingerprint
 from braffast.batch.rows import Row, column_names, inspection_columns, inspection_row, slide_row
@@ -19,10 +19,7 @@ from braffast.model.tissue.inspection import (
     inspect_stored,
 )
 from braffast.phrases import percent
-from braffast.regions.choice import RegionRule
-
-if TYPE_CHECKING:
-    from braffast.regions.choice import SlideSource
+from braffast.regions.choice import RegionRule, SlideSource
 
 Result = TypeVar("Result", Prediction, Inspection)
 

@@ -24,7 +24,6 @@ from braffast.evaluation.performance import (
 )
 from braffast.evaluation.tissue import classes_by_label
 from braffast.model.model import Model
-from braffast.model.prediction import NO_TUMOUR
 from braffast.regions.choice import SlideSource
 from braffast.training.windows.finder import patient_mean
 
@@ -67,7 +66,7 @@ def gather_metrics(held_out: HeldOut, columns: ClinicalColumns, settings: Result
         ],
         "flagged_slides": sum(any(p.reason for p in e.targets.values()) for e in predictions),
         "unscored_slides": int(np.isnan([each.score for each in predictions]).sum()),
-        "slides_without_tumour": sum(each.reason.startswith(NO_TUMOUR) for each in predictions),
+        "slides_without_tumour": sum(each.lacks_tumour for each in predictions),
         "usable": float(np.mean([each.usable for each in predictions])),
         "lost": {
             cause: {"mean": each.mean(), "largest": each.max(), "slides": int((each > 0).sum())}

@@ -75,6 +75,11 @@ class Layout:
         """The patches that show tissue, in focus or not."""
         return self.kept | (self.causes == Cause.BLUR)
 
+    @property
+    def patch_size(self) -> tuple[float, float]:
+        """A patch's sides in full-resolution pixels, down and across."""
+        return PATCH * self.scale[0], PATCH * self.scale[1]
+
     def boxes(self, positions: np.ndarray, side: int = 1) -> np.ndarray:
         """Top, left, bottom and right in full-resolution pixels, of squares of `side` patches."""
         corners = np.hstack([positions, positions + 1]) * side

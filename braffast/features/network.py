@@ -62,7 +62,7 @@ class TrainedNetwork(Network):
 def shipped_network() -> TrainedNetwork:
     file = Container(SHIPPED, _FILE)
     with file.reading():
-        return TrainedNetwork(**{name: file.array(name) for name in file.array_names})
+        return TrainedNetwork(**file.arrays())
 
 
 def _shipped_as(digest: str) -> TrainedNetwork:

@@ -6,7 +6,6 @@ import numpy as np
 
 from braffast.features.blocks import count_by_square
 from braffast.features.collector import Layout
-from braffast.kernels import PATCH
 from braffast.model.head import Head
 from braffast.model.prediction import DROPPED, ClassScores, Evidence, Prediction, ScoredWindows
 from braffast.regions.causes import ARTEFACTS, OTHER_TISSUE, TISSUE_CLASSES, Cause
@@ -46,7 +45,7 @@ def predictions(
     shown = window_causes != Cause.OUTSIDE
     boxes = layout.boxes(np.argwhere(shown), side)
     causes, rows = window_causes[shown], has_score[shown]
-    patch_size = PATCH * layout.scale[0], PATCH * layout.scale[1]
+    patch_size = layout.patch_size
     described = int(np.count_nonzero(layout.tissue))
     sample, start = layout.quick, 0
     for index, head in enumerate(heads):

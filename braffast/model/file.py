@@ -49,7 +49,7 @@ def flatten(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
 
 
 def contents_of(file: Container) -> dict[str, Any]:
-    return file.facts | {name: file.array(name) for name in file.array_names}
+    return file.facts | file.arrays()
 
 
 def unflatten(

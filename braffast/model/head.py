@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from braffast.model.prediction import NO_TUMOUR, Call
+from braffast.model.prediction import Call
 from braffast.model.target import Target
 
 NO_SCORE = "it has no score"
@@ -106,7 +106,7 @@ class Head:
         """
         scores, flagged = np.array([call.scores for call in calls]), flags_of(calls)
         reliable, reason = int((~flagged).sum()), ""
-        telling = sum(not call.reason.startswith(NO_TUMOUR) for call in calls)
+        telling = sum(not call.lacks_tumour for call in calls)
         if reliable < max(_LEAST_RELIABLE * telling, 1):
             starts = [f"{name}: " for name in names] or [""] * len(calls)
             doubts = [a + call.reason for a, call in zip(starts, calls, strict=True) if call.reason]

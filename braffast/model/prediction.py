@@ -159,6 +159,11 @@ class Call:
         return self.score > self.threshold
 
     @property
+    def lacks_tumour(self) -> bool:
+        """Whether the `reason` is that no tumour was found."""
+        return self.reason.startswith(NO_TUMOUR)
+
+    @property
     def output(self) -> int:
         """The place of `score` in `scores`: the class that is called, whatever the `reason`."""
         return int(np.subtract(self.scores, self.thresholds).argmax())

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from braffast.model.tissue.rule import CLASS_NAMES
 from distillation.tissue.fields import Field
-from distillation.tissue.fit import CLASSES, fit_classifier
+from distillation.tissue.fit import fit_classifier
 from distillation.tissue.views import Views
 
 _FOLDS = 4
@@ -31,10 +32,10 @@ def _left_out(fields: Sequence[Field], views: Views, parts: np.ndarray) -> np.nd
     for part in np.unique(parts):
         classifier = fit_classifier(fields, views, parts != part)
         called[parts == part] = classifier.probabilities(values[parts == part]).argmax(axis=1)
-    return np.array(CLASSES)[called]
+    return np.array(CLASS_NAMES)[called]
 
 
 def _show(title: str, truth: np.ndarray, called: np.ndarray) -> None:
-    right = {name: (called[truth == name] == name).mean() for name in CLASSES if name in truth}
+    right = {name: (called[truth == name] == name).mean() for name in CLASS_NAMES if name in truth}
     each = ", ".join(f"{name} {share:.0%} of {sum(truth == name)}" for name, share in right.items())
     print(f"{title:10} mean {np.mean(list(right.values())):.1%}: {each}")

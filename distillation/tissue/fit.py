@@ -8,11 +8,10 @@ from torch import nn
 
 from braffast.model.recipe import load_recipe
 from braffast.model.tissue.classifier import TissueClassifier
-from braffast.regions.causes import TISSUE_CLASSES
+from braffast.model.tissue.rule import CLASS_NAMES
 from distillation.tissue.fields import Field
 from distillation.tissue.views import Views
 
-CLASSES = [kind.text for kind in TISSUE_CLASSES]
 # How much of the training the views of each class get, and those that may be of several.
 _SHARES = {
     "tumour": 3.0,
@@ -45,12 +44,12 @@ def fit_classifier(
     weights = _view_weights(fields, views, chosen)
     centre, scale = _standardisation(views.values, weights)
     inputs = torch.tensor((views.values - centre) * scale, dtype=torch.float32)
-    allowed = torch.tensor([[name in field.classes for name in CLASSES] for field in fields])
+    allowed = torch.tensor([[name in field.classes for name in CLASS_NAMES] for field in fields])
     batches = np.random.default_rng(seed).choice(len(weights), (_STEPS, _BATCH), p=weights)
 
-    linear = nn.Linear(len(scale), len(CLASSES))
+    linear = nn.Linear(len(scale), len(CLASS_NAMES))
     hidden = nn.Linear(len(scale), _UNITS)
-    output = nn.Linear(_UNITS, len(CLASSES))
+    output = nn.Linear(_UNITS, len(CLASS_NAMES))
     perceptron = nn.Sequential(nn.Dropout(0.2), hidden, nn.ReLU(), output)
     _train(linear, inputs, allowed[views.field], batches, decay=0.02)
     _train(perceptron, inputs, allowed[views.field], batches, decay=0.003)
@@ -59,7 +58,7 @@ def fit_classifier(
     with torch.no_grad():
         first = torch.vstack([hidden.weight, linear.weight, -linear.weight]).numpy().T
         first_biases = torch.hstack([hidden.bias, linear.bias, -linear.bias]).numpy()
-        identity = np.eye(len(CLASSES))
+        identity = np.eye(len(CLASS_NAMES))
         second = np.vstack([output.weight.numpy().T, identity, -identity]) / 2
         second_biases = output.bias.numpy() / 2
     first = first * scale[:, None]

@@ -52,7 +52,7 @@ def shipped_classifier() -> TissueClassifier:
     file = Container(SHIPPED, _FILE)
     with file.reading():
         network = file.facts["network"]
-        classifier = TissueClassifier(**{name: file.array(name) for name in file.array_names})
+        classifier = TissueClassifier(**file.arrays())
     if network != shipped_network().digest:
         raise BraffastError(
             f"{SHIPPED}: it was trained on another network. Install braffast again, or after "

@@ -15,9 +15,8 @@ from braffast.features.collector import Described, Layout, Rows, each_rows
 from braffast.features.scan import scan
 from braffast.features.texture import NOT_HE, unlike_he
 from braffast.files import PathLike
-from braffast.kernels import PATCH
 from braffast.model.evidence import count_causes, place_causes, too_little
-from braffast.model.prediction import union_of_boxes
+from braffast.model.prediction import NO_TUMOUR, union_of_boxes
 from braffast.model.recipe import load_recipe
 from braffast.model.tissue.classes import ClassTally
 from braffast.model.tissue.classifier import classifier_for
@@ -146,9 +145,7 @@ def find_tumour(slide: PathLike, mpp: float | None, *, force_mpp: bool) -> BaseG
         raise BraffastError(f"{slide}: {seen.reason}.")
     if seen.tumour.is_empty:
         unsure = f", but {seen.unsure_area:.2g} mm² is unsure" if seen.unsure_area else ""
-        raise BraffastError(
-            f"{slide}: no tumour was found{unsure}. If there is some, outline it by hand."
-        )
+        raise BraffastError(f"{slide}: {NO_TUMOUR}{unsure}. If there is some, outline it by hand.")
     return seen.tumour
 
 
@@ -201,8 +198,7 @@ class _InspectionTally:
         classified = sum(counts[kind] for kind in TISSUE_CLASSES)
         hidden = {cause: counts[cause] for cause in ARTEFACTS}
         total = max(classified + sum(hidden.values()), 1)
-        patch_size = PATCH * layout.scale[0], PATCH * layout.scale[1]
-        patch_area = math.prod(patch_size) * (layout.scan_mpp / 1000) ** 2
+        patch_area = math.prod(layout.patch_size) * (layout.scan_mpp / 1000) ** 2
 
         shown = window_causes != Cause.OUTSIDE
         probabilities = np.where(tissue.patches > 0, tissue.tumour_probability, np.nan)
@@ -217,7 +213,7 @@ class _InspectionTally:
             in_tumour=tissue.in_tumour[shown],
             unsure=tissue.unsure[shown],
             patch_causes=patch_causes,
-            patch_size=patch_size,
+            patch_size=layout.patch_size,
         )
 
     def _reason(self, classified: int, hidden: dict[Cause, int]) -> str:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from braffast import __version__
-from braffast.model.prediction import NO_TUMOUR
 from braffast.phrases import percent
 from braffast.report.per_slide import words
 from braffast.report.per_slide.card import model_card
@@ -107,7 +106,7 @@ def page_sized(pixels: Pixels) -> Pixels:
 def _target(found: Prediction, slide: Slide, pixels: Pixels, reminder: str) -> Markup:
     low, high = words.sides(found)
     why = f"The answer is unreliable: {found.reason}." if found.reason else ""
-    if found.reason.startswith(NO_TUMOUR):  # there is then no answer at all
+    if found.lacks_tumour:  # there is then no answer at all
         why = f"{found.reason[0].upper()}{found.reason[1:]}."
     less_likely = found.target.kind == "classes" and max(found.probabilities) > found.probability
     above, below = strongest_windows(found.evidence, centre_of(found), _WINDOWS_A_SIDE)
